@@ -1,0 +1,73 @@
+"""Cluster, merge and prune: how the exemplar paper turns hypotheses into detections."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from codebook.boxes import Array, overlap
+from codebook.jit import kernel
+
+
+class Detections(NamedTuple):
+    """Best first: by QD, the count of merged hypotheses, then by QH, their mean quality."""
+
+    boxes: Array
+    counts: Array
+    qualities: Array
+
+
+def cluster_merge_prune(boxes: Array, qualities: Array, merge: float, prune: float, limit: int) -> Detections:
+    """At most `limit` detections. `merge` and `prune` are the paper's overlaps θm and θp."""
+    order = np.argsort(boxes[:, 0], kind="stable")
+    merged, counts, means = merge_largest(boxes[order], qualities[order], merge, prune, limit)
+    ranks = np.lexsort((-means, -counts))
+    return Detections(merged[ranks], counts[ranks], means[ranks])
+
+
+@kernel
+def link(boxes: Array, members: Array, merge: float, labels: Array, sizes: Array) -> None:
+    """Single-link clustering of `members`, which are sorted by their left edges. A cluster's first names it."""
+    for i in members:
+        labels[i], sizes[i] = i, 0
+    for n, i in enumerate(members):
+        limit = boxes[i, 0] + (1 - merge) * boxes[i, 2]  # a box that starts further right cannot overlap enough
+        for j in members[n + 1 :]:
+            if boxes[j, 0] > limit:
+                break
+            if labels[i] != labels[j] and overlap(boxes[i], boxes[j]) >= merge:
+                a, b = i, j
+                while labels[a] != a:
+                    a = labels[a]
+                while labels[b] != b:
+                    b = labels[b]
+                labels[a] = labels[b] = labels[i] = labels[j] = min(a, b)
+    for i in members:
+        labels[i] = labels[labels[i]]
+        sizes[labels[i]] += 1
+
+
+@kernel
+def merge_largest(boxes: Array, qualities: Array, merge: float, prune: float, limit: int) -> tuple[Array, Array, Array]:
+    labels, sizes = np.empty(len(boxes), np.int64), np.empty(len(boxes), np.int64)
+    alive, broken = np.ones(len(boxes), np.bool_), np.zeros(len(boxes), np.bool_)
+    merged, counts, means = np.zeros((limit, 4)), np.zeros(limit, np.int64), np.zeros(limit)
+    link(boxes, np.arange(len(boxes)), merge, labels, sizes)
+    found = 0
+    while found < limit and alive.any():
+        largest = np.argmax(sizes)
+        if broken[largest]:  # pruning only shrinks a cluster, so it is linked again only when its turn comes
+            broken[largest], sizes[largest] = False, 0
+            link(boxes, np.nonzero(alive & (labels == largest))[0], merge, labels, sizes)
+            continue
+        counts[found], sizes[largest] = sizes[largest], 0
+        for i in range(len(boxes)):
+            if alive[i] and labels[i] == largest:
+                for side in range(4):
+                    merged[found, side] += boxes[i, side] / counts[found]
+                means[found] += qualities[i] / counts[found]
+                alive[i] = False
+        for i in range(len(boxes)):
+            if alive[i] and overlap(boxes[i], merged[found]) > prune:
+                alive[i], broken[labels[i]] = False, True
+        found += 1
+    return merged[:found], counts[:found], means[:found]

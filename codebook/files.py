@@ -1,0 +1,32 @@
+"""Writing a file so that it is either whole or absent."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from codebook.errors import InputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a draft to write, which takes the place of `path` once it is complete and on the disk."""
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder, where a file's name is needed")
+    if path.exists() and not path.is_file():  # a pipe or a device, such as /dev/stdout
+        yield path
+        return
+    final = path.resolve()
+    draft = final.with_name(f".draft-{secrets.token_hex(4)}{path.suffix}")
+    try:
+        draft.touch(exist_ok=False)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+    try:
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(final)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""The recipe of the packaged person model. Only this folder needs PyTorch."""

@@ -1,0 +1,180 @@
+"""Training crops: part of a photograph, with people and obstacles pasted in, and what to learn from it."""
+
+import math
+from random import Random
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from codebook.boxes import Array, shared_area
+from codebook.geometry import BOX_UNIT, CHANNELS, GREY, STRIDE
+from codebook.recipe.people import Photo
+
+WIDTH, HEIGHT = 27.0, 72.0  # the box that votes are relative to
+SHORTEST, TALLEST = 42, 104  # the people that one scale answers for
+
+
+class Spot(NamedTuple):
+    photo: int
+    x: float
+    y: float
+    scale: float
+
+
+class Crop(NamedTuple):
+    packed: Array
+    centres: Array  # by cell, the weight of "a person is centred here"
+    elsewhere: Array  # by cell, the weight of "nobody is"
+    cells: list[tuple[float, ...]]  # row, column, four box terms, trust
+    back: Array  # from the crop's pixels to the photograph's
+
+
+def paste(image: Array, cutout: Array, left: int, top: int) -> None:
+    spot = image[max(top, 0) : max(top + cutout.shape[0], 0), max(left, 0) : max(left + cutout.shape[1], 0)]
+    if spot.size:
+        part = cutout[max(-top, 0) :, max(-left, 0) :][: spot.shape[0], : spot.shape[1]]
+        alpha = part[..., 3].astype(np.float32)
+        spot[:] = cv2.blendLinear(np.ascontiguousarray(part[..., :3]), spot, alpha, 255 - alpha)
+
+
+def add_person(image: Array, people: list[Array], cutout: Array, random: Random) -> None:
+    """Stand a cut-out just in front of somebody, or anywhere if the crop is empty."""
+    if people:
+        x, y, w, h, _ = random.choice(people)
+        height = h * random.uniform(0.9, 1.35)
+        middle = x + w / 2 + random.choice((-1, 1)) * random.uniform(0.1, 0.45) * h
+        feet = y + h * random.uniform(1.0, 1.15 if random.random() < 0.6 else 1.5)
+    else:
+        height = random.uniform(SHORTEST, TALLEST)
+        middle, feet = random.uniform(0, image.shape[1]), random.uniform(0.2, 0.8) * image.shape[0] + height / 2
+    size = round(cutout.shape[1] * height / cutout.shape[0]), round(height)
+    cutout = cv2.resize(cutout[:, :: random.choice((-1, 1))], size)
+    gain = random.uniform(0.45, 1.05)
+    left, top = round(middle - size[0] / 2), round(feet - height)
+    paste(image, cv2.multiply(cutout, np.array([gain, gain, gain, 1])), left, top)
+    people.append(np.array([left, top, *size, 1.0]))
+
+
+def scenery(photos: list[Photo], shape: tuple[int, ...], random: Random) -> Array:
+    """A piece of a photograph without people."""
+    while len((photo := random.choice(photos)).people) or len(photo.ignored):
+        pass
+    image = random.choice(photo.levels[:2])
+    row, column = (random.randint(0, max(0, image.shape[n] - shape[n])) for n in range(2))
+    return cv2.resize(image[row:, column:][: shape[0], : shape[1]], (shape[1], shape[0]))
+
+
+def add_obstacle(image: Array, box: Array, photos: list[Photo], random: Random) -> Array:
+    """Hide part of a box behind a post, a wall or a sign, or beyond the picture's edge. Returns what is hidden."""
+    x, y, w, h = box[:4]
+    kind, far, between = random.random(), 999, random.uniform
+    if kind < 0.15:
+        left, top, right, bottom = -far, y + between(0.4, 0.9) * h, far, far
+    elif kind < 0.3:
+        edge = x + between(0.4, 1.1) * w
+        left, top, right, bottom = (edge, -far, far, far) if kind < 0.225 else (-far, -far, 2 * x + w - edge, far)
+    elif kind < 0.35:
+        left, top, right, bottom = -far, -far, far, y + between(0, 0.25) * h
+    elif kind < 0.6:
+        left, top, right, bottom = x - between(-0.3, 2) * w, y + between(0.4, 0.8) * h, x + between(0.7, 3) * w, far
+    elif kind < 0.8:
+        left = x + between(-0.2, 0.9) * w
+        top, right, bottom = -far, left + between(0.1, 0.5) * w, far
+    else:
+        left, top = x + between(-0.6, 0.6) * w, y + between(0, 0.6) * h
+        right, bottom = left + between(0.5, 1.1) * w, top + between(0.2, 0.45) * h
+    spot = image[max(0, int(top)) : max(0, int(bottom)), max(0, int(left)) : max(0, int(right))]
+    if spot.size:
+        spot[:] = GREY if kind < 0.35 else scenery(photos, spot.shape, random)
+    return np.array([left, top, right - left, bottom - top], float)
+
+
+def weather(image: Array, random: Random) -> Array:
+    """Another camera on another day: focus, colour, gain and contrast."""
+    if random.random() < 0.2:
+        image = cv2.GaussianBlur(image, (3, 3), random.uniform(0.4, 1.2))
+    saturation = 0 if random.random() < 0.1 else random.uniform(0.5, 1.4)
+    gain, order = math.exp(random.uniform(-0.6, 0.35)), [0, 1, 2]
+    if random.random() < 0.2:
+        random.shuffle(order)
+    tint = np.array([[random.uniform(0.92, 1.08) if saturation else 1] for _ in order])
+    mix = (saturation * np.eye(3) + (1 - saturation) / 3)[order] * gain * tint
+    return cv2.transform(image, np.column_stack([mix, np.full(3, random.uniform(-25, 25) + 60 * (1 - gain))]))
+
+
+def pack(image: Array) -> Array:
+    """BGR in the descriptor's layout."""
+    rows, columns = image.shape[0] // 2, image.shape[1] // 2
+    planes = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
+    packed = np.full((rows, columns, CHANNELS), GREY, np.uint8)
+    for n in range(4):
+        packed[..., n] = planes[n // 2 : 2 * rows : 2, n % 2 :: 2]
+    packed[..., 4], packed[..., 5] = planes[2 * rows :].reshape(2, rows, columns)
+    return packed
+
+
+def lessons(
+    people: list[Array], ignored: list[Array], shape: tuple[int, int], random: Random
+) -> tuple[Array, Array, list[tuple[float, ...]]]:
+    """Where the votes should pile up, where they should not, and the boxes they should give."""
+    ys, xs = ((np.arange(side // STRIDE) + 0.5) * STRIDE for side in shape)
+    centres, elsewhere = np.zeros((len(ys), len(xs)), np.float32), np.ones((len(ys), len(xs)), np.float32)
+    wanted = []
+    for number, (left, top, w, h, *trust) in enumerate(people + ignored):
+        x, y = left + w / 2, top + h / 2
+        if number < len(people) and SHORTEST <= h <= TALLEST and 0 <= x < shape[1] and 0 <= y < shape[0]:
+            wanted.append((x, y, w, h, trust[0]))
+        elif (30 if trust else 20) < h < 135:
+            elsewhere[np.outer(abs(ys - y) < max(14, 0.3 * h), abs(xs - x) < max(8, 0.4 * w))] = 0
+    cells: list[tuple[float, ...]] = []
+    for x, y, w, h, sure in wanted:
+        near = np.outer(np.exp(-(((ys - y) / (0.13 * h)) ** 2) / 2), np.exp(-(((xs - x) / (0.08 * h)) ** 2) / 2))
+        elsewhere *= (1 - near) ** 4
+        here = np.outer(abs(ys - y) <= 0.7 * STRIDE, abs(xs - x) <= 0.6 * STRIDE)
+        centres[here] = 1 / here.sum()
+        for reach in (0.5, 1.0, 1.3):
+            row = int(y / STRIDE + random.uniform(-reach, reach))
+            column = int(x / STRIDE + 0.7 * random.uniform(-reach, reach))
+            if 0 <= row < len(ys) and 0 <= column < len(xs):
+                dx, dy = (x - xs[column]) / BOX_UNIT, (y - ys[row]) / BOX_UNIT
+                cells.append((row, column, dx, dy, math.log(w / WIDTH), math.log(h / HEIGHT), sure))
+    return centres, elsewhere * (centres == 0), cells
+
+
+def make_crop(photos: list[Photo], cutouts: list[Array], spot: Spot, shape: tuple[int, int], random: Random) -> Crop:
+    photo, scale = photos[spot.photo], spot.scale
+    across, tilt = scale * math.exp(random.uniform(-0.13, 0.13)) * random.choice((-1, 1)), random.gauss(0, 0.04)
+    linear = np.array([[across, tilt * scale], [-tilt * across, scale]])
+    offset = np.array(shape[::-1]) / 2 - linear @ (spot.x, spot.y)
+    level = min(3, max(0, int(random.uniform(-0.3, 0.5) - math.log2(scale))))
+    # OpenCV counts from the middle of a pixel, and boxes from its corner.
+    matrix = np.column_stack([linear * 2**level, offset + linear.sum(1) * 2**level / 2 - 0.5])
+    image = scenery(photos, shape, random) if random.random() < 0.75 else np.full((*shape, 3), GREY, np.uint8)
+    cv2.warpAffine(photo.levels[level], matrix, shape[::-1], image, borderMode=cv2.BORDER_TRANSPARENT)
+
+    def in_view(boxes: Array) -> list[Array]:
+        middles, sizes = (boxes[:, :2] + boxes[:, 2:4] / 2) @ linear.T + offset, boxes[:, 2:4] * (abs(across), scale)
+        visible = (abs(middles - np.array(shape[::-1]) / 2) < (sizes + shape[::-1]) / 2).all(1)
+        return list(np.column_stack([middles - sizes / 2, sizes, boxes[:, 4:]])[visible])
+
+    people, ignored = in_view(photo.people), in_view(photo.ignored)
+    fitting = [person for person in people if SHORTEST <= person[3] <= TALLEST]
+    known = len(fitting)
+    while cutouts and len(fitting) < 4 and random.random() < (0.25 if fitting else 0.05):
+        add_person(image, fitting, random.choice(cutouts), random)
+    people += fitting[known:]
+    covers = fitting[known:]
+    if random.random() < 0.3:
+        anywhere = np.array([random.uniform(-10, shape[1] - 15), random.uniform(-20, shape[0] - 50), WIDTH, HEIGHT])
+        covers.append(add_obstacle(image, random.choice(fitting or [anywhere]), photos, random))
+    for n in reversed(range(len(people))):
+        hidden = sum(shared_area(people[n], cover) for cover in covers if cover is not people[n])
+        if hidden > 0.8 * people[n][2] * people[n][3]:
+            ignored.append(people.pop(n)[:4])
+    outside = cv2.inRange(image, np.full(3, GREY), np.full(3, GREY))
+    packed = pack(weather(image, random))
+    packed[(outside[::2, ::2] & outside[1::2, 1::2]) > 0] = GREY
+    centres, elsewhere, cells = lessons(people, ignored, shape, random)
+    back = cv2.invertAffineTransform(np.column_stack([linear, offset]))
+    return Crop(packed, centres, elsewhere * (1 if photo.thorough else 0.4), cells, back)
