@@ -46,3 +46,9 @@ def distinct(boxes: Array, scores: Array, limit: float) -> Array:
             if n == best or overlap(boxes[n], boxes[best]) > limit:
                 left[n] = -np.inf
     return kept[:count]
+
+
+@kernel
+def scale_of(box: Array, usual: tuple[float, float]) -> float:
+    """How many times a usual object's size this box is. Tall things go by height alone, as their limbs swing."""
+    return float(box[3] / usual[1] if usual[1] > 2 * usual[0] else np.sqrt(box[2] * box[3] / (usual[0] * usual[1])))

@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 
 from codebook.boxes import Array
-from codebook.geometry import BITS, BOOKS, CHANNELS, GREY, STRIDE
+from codebook.geometry import CHANNELS, GREY, STRIDE
 
 
 class Descriptor:
@@ -21,8 +21,9 @@ class Descriptor:
             trial = self._bits(np.full((2, 3 * STRIDE // 2, STRIDE // 2, CHANNELS), GREY, np.uint8))
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise ValueError(f"its descriptor does not run: {error!r:.120}") from None
-        if trial.shape != (2, 3, 1, BITS):
-            raise ValueError(f"its descriptor does not give {BITS} bits for each patch")
+        if trial.shape[:-1] != (2, 3, 1) or trial.shape[-1] not in (64, 128, 192, 256):
+            raise ValueError("its descriptor does not give each patch a code of 64, 128, 192 or 256 bits")
+        self.bits: int = trial.shape[-1]
 
     def _bits(self, pixels: Array) -> Array:
         return np.asarray(self._session.run(None, {"pixels": pixels})[0] >= GREY)
@@ -30,4 +31,4 @@ class Descriptor:
     def describe(self, pixels: Array) -> Array:
         """The codes of windows' patches, as [window, row, column, book]. Each byte names one entry."""
         bits = self._bits(pixels)
-        return np.packbits(bits, bitorder="little").reshape(*bits.shape[:3], BOOKS)
+        return np.packbits(bits, bitorder="little").reshape(*bits.shape[:3], self.bits // 8)

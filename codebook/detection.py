@@ -5,34 +5,37 @@ from collections.abc import Iterator
 import numpy as np
 
 from codebook.boxes import Array, distinct
+from codebook.descriptor import Descriptor
 from codebook.exemplars import PRUNE
 from codebook.geometry import STRIDE
-from codebook.model import Model
+from codebook.model import Model, Subject
 from codebook.picture import Picture
 from codebook.windows import cut
 
 MAX_DETECTIONS = 300
 MAX_CELLS = 60_000  # in the finest scale, which bounds time and memory: larger pictures are shrunk
-FLOOR = 0.08
+FLOOR = 0.1
 
 
-def pyramid(model: Model, picture: Picture, per_octave: int) -> Iterator[tuple[Array, Array]]:
-    """The codes and place of the whole picture at each scale, up to that of an object which overfills it."""
-    step = max(1.0, (picture.width * picture.height / MAX_CELLS) ** 0.5 / STRIDE)
+def pyramid(
+    subject: Subject, descriptor: Descriptor, picture: Picture, octaves: float
+) -> Iterator[tuple[Array, Array]]:
+    """The codes and place of the whole picture at scales so far apart, up to that of an object which overfills it."""
+    step = max(subject.finest, (picture.width * picture.height / MAX_CELLS) ** 0.5 / STRIDE)
     while True:
-        rows, columns = (int(side / step / STRIDE) + 2 for side in (picture.height, picture.width))
+        rows, columns = (int(side / step / STRIDE) + 3 for side in (picture.height, picture.width))
         left, top = (picture.width - columns * STRIDE * step) / 2, (picture.height - rows * STRIDE * step) / 2
         place = np.array([left, top, step])
-        yield model.descriptor.describe(cut(picture, place[None], (rows, columns)).pixels)[0], place
-        step *= 2 ** (1 / per_octave)
-        if step * model.size[1] > 1.5 * picture.height:
+        yield descriptor.describe(cut(picture, place[None], (rows, columns)).pixels)[0], place
+        step *= 2**octaves
+        if step * max(subject.size[0] / picture.width, subject.size[1] / picture.height) > 1.5:
             return
 
 
 def second_look(model: Model, picture: Picture, boxes: Array, scores: Array) -> tuple[Array, Array]:
     """Each box and score, averaged with what close-ups of it at three scales vote for."""
     total, weights, mean = boxes * scores[:, None] ** 2, scores**2, scores / 4
-    for zoom in (0.87, 1.0, 1.15):
+    for zoom in 2 ** (np.array([-0.2, 0, 0.2]) * model.subject.octaves):
         growth = boxes[:, 2:] * (zoom - 1)
         windows, codes = model.look_closely(picture, boxes + np.hstack([-growth / 2, growth]))
         maxima = model.maxima(codes, windows.places, FLOOR / 2)
@@ -45,13 +48,15 @@ def second_look(model: Model, picture: Picture, boxes: Array, scores: Array) -> 
 
 
 def detect(model: Model, picture: Picture) -> tuple[Array, Array]:
-    """Boxes and their scores, best first. Without a codebook a score is QD, with QH in its fraction."""
+    """Boxes and their scores, best first. Without a codebook, scores rank by QD and then by QH."""
+    scales = pyramid(model.subject, model.descriptor, picture, model.subject.octaves / 2)
     if not model.codebook:
-        found = model.exemplars.detect(list(pyramid(model, picture, 3)), MAX_DETECTIONS)
-        return found.boxes, found.counts + found.qualities / (1 + found.qualities)
-    levels = [model.maxima(codes[None], place[None], FLOOR) for codes, place in pyramid(model, picture, 2)]
+        found = model.exemplars.detect(list(scales), MAX_DETECTIONS)
+        return found.boxes, model.subject.score(found.counts + found.qualities / (1 + found.qualities))
+    levels = [model.maxima(codes[None], place[None], FLOOR) for codes, place in scales]
     boxes, scores = np.vstack([level.boxes for level in levels]), np.hstack([level.scores for level in levels])
-    kept = distinct(boxes, scores, 0.6)[:MAX_DETECTIONS]
+    best = np.argsort(-scores, kind="stable")[: 10 * MAX_DETECTIONS]
+    kept = best[distinct(boxes[best], scores[best], 0.6)[:MAX_DETECTIONS]]
     if len(kept):
         boxes, scores = second_look(model, picture, boxes[kept], scores[kept])
         kept = distinct(boxes, scores, PRUNE)

@@ -17,8 +17,8 @@ def quality(near: Array, far: Array) -> Array:
 
 
 def as_words(codes: Array) -> Array:
-    """Each patch's code as one number."""
-    return np.ascontiguousarray(codes).view("<u8")[..., 0]
+    """Each patch's code in 64-bit words."""
+    return np.ascontiguousarray(codes).view("<u8")
 
 
 class Exemplars:
@@ -30,7 +30,7 @@ class Exemplars:
 
     def hypotheses(self, codes: Array, place: Array) -> tuple[Array, Array]:
         """The boxes that one window's patches propose, in the picture's pixels, and the quality of each."""
-        words = as_words(codes).ravel()
+        words = as_words(codes).reshape(-1, self.codes.shape[1])
         (neighbours, near), (_, far) = self._class.nearest(words), self._background.nearest(words)
         voters = np.flatnonzero((near <= far) & (neighbours >= 0))
         boxes = self.boxes[neighbours[voters]].astype(float)

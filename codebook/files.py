@@ -2,8 +2,9 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from codebook.errors import InputError
@@ -20,13 +21,17 @@ def replacing(path: Path) -> Iterator[Path]:
     final = path.resolve()
     draft = final.with_name(f".draft-{secrets.token_hex(4)}{path.suffix}")
     try:
-        draft.touch(exist_ok=False)
+        draft.touch(final.stat().st_mode & 0o777 | 0o200 if final.exists() else 0o666, exist_ok=False)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None
     try:
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
+        if final.exists():  # it may hold a password, or be read by a service's user
+            shutil.copymode(final, draft)
+            with suppress(PermissionError):
+                os.chown(draft, final.stat().st_uid, final.stat().st_gid)
         draft.replace(final)
     finally:
         draft.unlink(missing_ok=True)

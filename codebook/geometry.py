@@ -1,9 +1,7 @@
 """The sizes that patches, entries and votes share. Lengths are pixels at a window's own scale."""
 
 STRIDE = 8  # from one patch to the next; a cell of the voting image is this wide too
-BITS = 64  # in a patch's code
-BOOKS = BITS // 8  # each byte of a code names one entry of its own codebook
-ENTRIES = 256
+ENTRIES = 256  # in a book: each byte of a patch's code names one entry of its own book
 CHANNELS = 8  # of a packed window: a 2x2 block of Y, then U, V and two of padding
 GREY = 128  # stands for everything outside the picture
 BOX_TERMS = 6  # x, y, log width, log height, and the log of the expected error across and down

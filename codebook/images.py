@@ -1,6 +1,7 @@
 """Still images on disk."""
 
 import re
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -34,3 +35,15 @@ def list_images(folder: Path) -> list[Path]:
     if not paths:
         raise InputError(f"{folder}: holds no images")
     return sorted(paths, key=lambda path: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name), path))
+
+
+def turn_as_exif(path: Path, boxes: Array) -> Array | None:
+    """Boxes drawn on an image as it is stored, moved to where its EXIF quarter turn puts them; None without one."""
+    upright = read_image(path)
+    stored = np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION))
+    for across, down in product((1, -1), repeat=2):
+        if np.array_equal(stored.transpose(1, 0, 2)[::down, ::across], upright):
+            turned = boxes[:, [1, 0, 3, 2]]
+            far = upright.shape[1::-1] - turned[:, :2] - turned[:, 2:]
+            return np.hstack([np.where((across > 0, down > 0), turned[:, :2], far), turned[:, 2:]])
+    return None

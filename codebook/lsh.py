@@ -3,51 +3,76 @@
 import numpy as np
 
 from codebook.boxes import Array
-from codebook.geometry import BITS
 from codebook.jit import kernel
 
-TABLES = 4
+NOWHERE = 999  # the distance to a neighbour that was not found
 
 
 class Index:
-    """Each table hashes a code by some of its bits. A query probes its own bucket and those one bit away."""
+    """Each table hashes a code by a few of its bits. A query probes its own bucket and those one bit away."""
 
     def __init__(self, codes: Array) -> None:
+        """`codes` is [code, word]."""
         self.codes = codes
-        width = int(np.clip(np.log2(max(len(codes), 1)) - 2, 1, BITS // TABLES))  # about four codes to a bucket
-        self._shifts, self._width = np.arange(TABLES, dtype=np.uint64) * np.uint64(BITS // TABLES), width
-        keys = (codes >> self._shifts[:, None] & np.uint64(2**width - 1)).astype(np.uint16)
-        self._members = np.argsort(keys, axis=1, kind="stable").astype(np.int32)
-        self._sorted = codes[self._members]  # so that a bucket's codes are read in a row
-        sizes = [np.bincount(table + np.int32(1), minlength=2**width + 1) for table in keys]
-        self._starts = np.cumsum(sizes, axis=1, dtype=np.int32)
+        bits, random = 64 * codes.shape[1], np.random.default_rng(0)
+        width = int(np.clip(np.log2(max(len(codes), 1)) - 1, 1, 16))  # two to four codes for each bucket
+        dealt = np.concatenate([random.permutation(bits)[: bits - bits % width] for _ in range(3)])
+        self._picks = dealt[: bits // 8 * width].reshape(-1, width)  # [table, bit of its key]
+        self._starts, self._members = fill_tables(codes, self._picks)
 
     def nearest(self, queries: Array) -> tuple[Array, Array]:
-        """The number and distance of each query's neighbour; -1 and more than BITS where no probe found any."""
-        return probe(queries, self._shifts, self._width, self._starts, self._sorted, self._members)
+        """The number and distance of each query's neighbour; -1 and NOWHERE if no probe found any."""
+        return probe(queries, self.codes, self._picks, self._starts, self._members)
 
 
 @kernel
-def hamming(a: np.uint64, b: np.uint64) -> int:
-    x = a ^ b  # LLVM knows this idiom, and uses the processor's own instruction for it
-    x -= (x >> np.uint64(1)) & np.uint64(0x5555555555555555)
+def ones(x: np.uint64) -> np.int64:
+    x -= (x >> np.uint64(1)) & np.uint64(0x5555555555555555)  # LLVM turns this into the processor's own instruction
     x = (x & np.uint64(0x3333333333333333)) + ((x >> np.uint64(2)) & np.uint64(0x3333333333333333))
     x = (x + (x >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return np.int64((x * np.uint64(0x0101010101010101)) >> np.uint64(56))  # type: ignore[return-value]
+    return np.int64((x * np.uint64(0x0101010101010101)) >> np.uint64(56))
 
 
 @kernel
-def probe(queries: Array, shifts: Array, width: int, starts: Array, codes: Array, members: Array) -> tuple[Array, Array]:
-    found, distances = np.full(len(queries), -1), np.full(len(queries), BITS + 1)
-    for n, query in enumerate(queries):
-        best = BITS + 1
-        for table, shift in enumerate(shifts):
-            key = np.int64(query >> shift) & ((1 << width) - 1)
-            for flip in range(width + 1):
+def key_of(codes: Array, n: int, picks: Array, table: int) -> int:
+    key = 0
+    for k in range(picks.shape[1]):
+        bit = picks[table, k]
+        key |= (np.int64(codes[n, np.uint64(bit >> 6)]) >> (bit & 63) & 1) << k
+    return key
+
+
+@kernel
+def fill_tables(codes: Array, picks: Array) -> tuple[Array, Array]:
+    """For each table, the codes' numbers in the order of their keys, and where each key's begin."""
+    starts = np.zeros((len(picks), 2 ** picks.shape[1] + 2), np.uint32)
+    members, keys = np.empty((len(picks), len(codes)), np.uint32), np.empty(len(codes), np.int64)
+    for table in range(len(picks)):
+        for n in range(len(codes)):
+            keys[n] = key_of(codes, n, picks, table)
+            starts[table, keys[n] + 2] += 1
+        for key in range(1, starts.shape[1]):
+            starts[table, key] += starts[table, key - 1]
+        for n in range(len(codes)):
+            members[table, starts[table, keys[n] + 1]] = n
+            starts[table, keys[n] + 1] += 1
+    return starts, members
+
+
+@kernel
+def probe(queries: Array, codes: Array, picks: Array, starts: Array, members: Array) -> tuple[Array, Array]:
+    found, distances = np.empty(len(queries), np.int64), np.empty(len(queries), np.int64)
+    for n in range(len(queries)):
+        best, nearest = NOWHERE, -1
+        for table in range(len(picks)):
+            key = key_of(queries, n, picks, table)
+            for flip in range(picks.shape[1] + 1):
                 bucket = key ^ (1 << flip >> 1)
-                for slot in range(np.uint32(starts[table, bucket]), np.uint32(starts[table, bucket + 1])):
-                    distance = hamming(query, codes[table, slot])
+                for slot in range(starts[table, bucket], starts[table, bucket + 1]):
+                    member, distance = members[table, np.uint64(slot)], 0
+                    for word in range(codes.shape[1]):
+                        distance += ones(queries[n, word] ^ codes[member, word])  # type: ignore[assignment]
                     if distance < best:
-                        best, found[n] = distance, members[table, slot]
-        distances[n] = best
+                        best, nearest = distance, np.int64(member)  # type: ignore[assignment]
+        found[n], distances[n] = nearest, best
     return found, distances

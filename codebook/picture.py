@@ -11,13 +11,14 @@ MAX_PIXELS = 8192 * 4320
 
 
 class Picture(NamedTuple):
-    """Limited-range Y, and U and V at half its size. Planes are read-only, and their rows may be padded."""
+    """Y, and U and V at half its size. Planes are read-only, and their rows may be padded."""
 
     y: Array
     u: Array
     v: Array
     width: int
     height: int
+    full_range: bool = False  # levels run from 0 to 255, as in JPEG, and not from 16 to 235
 
     @staticmethod
     def from_bgr(image: Array) -> "Picture":

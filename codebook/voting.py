@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from codebook.boxes import Array, overlap
-from codebook.geometry import BITS, BOOKS, BOX_TERMS, BOX_UNIT, ENTRIES, STRIDE
+from codebook.geometry import BOX_TERMS, BOX_UNIT, ENTRIES, STRIDE
 from codebook.jit import kernel
 
 # What each bit of each entry stands for.
@@ -38,7 +38,7 @@ class Codebook:
     def __init__(self, votes: Array, box_votes: Array, biases: Array) -> None:
         self.votes, self.box_votes, self.biases = votes, box_votes, biases
         self.reach: tuple[int, int] = votes.shape[:2]
-        by_book = votes.reshape(-1, BOOKS, 8)
+        by_book = votes.reshape(-1, votes.shape[2] // 8, 8)
         self.table = np.ascontiguousarray(np.einsum("pbk,ek->bep", by_book, SIGNS))  # [book, entry, place]
         self._box_rows = np.ascontiguousarray(box_votes.transpose(0, 3, 1, 2)).reshape(len(votes), BOX_TERMS, -1)
 
@@ -64,7 +64,7 @@ def cast_votes(codes: Array, table: Array, tall: int, wide: int, bias: float) ->
         for row in range(rows):
             for column in range(columns):
                 weights[:] = 0
-                for book in range(BOOKS):
+                for book in range(len(table)):
                     entry = table[book, codes[n, row, column, book]]
                     for place in range(len(weights)):
                         weights[place] += entry[place]
@@ -100,17 +100,17 @@ def local_maxima(images: Array, floor: float) -> Array:
 def unpack_signs(codes: Array, signs: Array, margin: int) -> None:
     """Write one window's bits as +1 and -1, leaving `margin` cells on the left of each row."""
     for row in range(len(codes)):
-        entries, line = codes[row].ravel(), signs[row, margin * BITS :]
+        entries, line = codes[row].ravel(), signs[row, margin * 8 * codes.shape[2] :]
         for n in range(len(entries)):
             for bit in range(8):
                 line[8 * n + bit] = SIGNS[entries[n], bit]
 
 
 @kernel
-def add_box_terms(signs: Array, box_rows: Array, row: int, column: int, weight: float, terms: Array) -> None:
+def add_box_terms(signs: Array, box_rows: Array, row: int, start: int, weight: float, terms: Array) -> None:
     tall, _, length = box_rows.shape
     for y in range(max(0, row - tall // 2), min(len(signs), row + tall // 2 + 1)):
-        voters = signs[y, column * BITS : column * BITS + length]
+        voters = signs[y, start : start + length]
         for term in range(BOX_TERMS):
             weights, total = box_rows[y - row + tall // 2, term], np.float32(0)
             for n in range(length):
@@ -123,9 +123,9 @@ def vote_boxes(
     codes: Array, images: Array, cells: Array, box_rows: Array, biases: Array, places: Array, size: tuple[float, float]
 ) -> tuple[Array, Array, Array]:
     """Each maximum's box, score and errors. The box is a mean over the strong cells round it."""
-    rows, columns = images.shape[1:]
-    margin = box_rows.shape[2] // BITS // 2
-    signs, unpacked = np.zeros((rows, (columns + 2 * margin) * BITS), np.float32), -1
+    rows, columns, bits = images.shape[1], images.shape[2], 8 * codes.shape[3]
+    margin = box_rows.shape[2] // bits // 2
+    signs, unpacked = np.zeros((rows, (columns + 2 * margin) * bits), np.float32), -1
     boxes, scores, errors = np.empty((len(cells), 4)), np.empty(len(cells)), np.empty((len(cells), 2))
     terms = np.empty(BOX_TERMS)
     for k, (n, row, column) in enumerate(cells):
@@ -138,7 +138,7 @@ def vote_boxes(
             for x in range(max(0, column - 1), min(columns, column + 2)):
                 weight = (1 / (1 + np.exp(-images[n, y, x])) / scores[k]) ** 2
                 if weight > 0.4:
-                    add_box_terms(signs, box_rows, y, x, weight, terms)
+                    add_box_terms(signs, box_rows, y, x * bits, weight, terms)
                     terms[0] += weight * (x + 0.5) * STRIDE / BOX_UNIT
                     terms[1] += weight * (y + 0.5) * STRIDE / BOX_UNIT
                     total += weight

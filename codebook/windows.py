@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codebook.boxes import Array
+from codebook.boxes import Array, scale_of
 from codebook.geometry import CHANNELS, GREY, STRIDE
 from codebook.jit import kernel
 from codebook.picture import Picture
@@ -23,11 +23,11 @@ def cut(picture: Picture, places: Array, cells: tuple[int, int]) -> Windows:
 
 
 @kernel
-def centred(boxes: Array, height: float, cells: tuple[int, int]) -> Array:
-    """The places of windows that have each box in the middle, `height` tall."""
+def centred(boxes: Array, size: tuple[float, float], cells: tuple[int, int]) -> Array:
+    """The places of windows that have each box in the middle, at the scale where it is about `size`."""
     places = np.empty((len(boxes), 3))
     for n, box in enumerate(boxes):
-        step = box[3] / height
+        step = scale_of(box, size)
         places[n, 0] = box[0] + (box[2] - cells[1] * STRIDE * step) / 2
         places[n, 1] = box[1] + (box[3] - cells[0] * STRIDE * step) / 2
         places[n, 2] = step
@@ -56,7 +56,10 @@ def taps(start: float, step: float, count: int, size: int) -> tuple[Array, int, 
 
 
 @kernel
-def sample_plane(plane: Array, width: int, height: int, left: float, top: float, step: float, out: Array) -> None:
+def sample_plane(
+    plane: Array, width: int, height: int, left: float, top: float, step: float, span: int, out: Array
+) -> None:
+    """Fill `out` from a plane. A `span` other than 0 narrows full-range levels to so many, from 16 up."""
     across, first, last = taps(left, step, out.shape[1], width)
     down, above, below = taps(top, step, out.shape[0], height)
     out[:] = GREY
@@ -79,18 +82,26 @@ def sample_plane(plane: Array, width: int, height: int, left: float, top: float,
             for n in range(len(line)):
                 a, b = across[n, 0], across[n, 1]
                 line[n] = (np.int64(upper[a]) + upper[b] + lower[a] + lower[b] + 2) >> 2
+        if span:
+            for n in range(len(line)):
+                line[n] = 16 + ((np.int32(line[n]) * span * 257 + 32768) >> 16)
 
 
 @kernel
-def sample(y: Array, u: Array, v: Array, width: int, height: int, places: Array, pixels: Array) -> None:
+def sample(y: Array, u: Array, v: Array, width: int, height: int, full: bool, places: Array, pixels: Array) -> None:
     rows, columns = pixels.shape[1:3]
     luma, chroma = np.empty((2 * rows, 2 * columns), np.uint8), np.empty((2, rows, columns), np.uint8)
     for n, (left, top, step) in enumerate(places):
-        sample_plane(y, width, height, left, top, step, luma)
-        sample_plane(u, (width + 1) // 2, (height + 1) // 2, left / 2, top / 2, step, chroma[0])
-        sample_plane(v, (width + 1) // 2, (height + 1) // 2, left / 2, top / 2, step, chroma[1])
+        sample_plane(y, width, height, left, top, step, 219 * full, luma)
+        sample_plane(u, (width + 1) // 2, (height + 1) // 2, left / 2, top / 2, step, 224 * full, chroma[0])
+        sample_plane(v, (width + 1) // 2, (height + 1) // 2, left / 2, top / 2, step, 224 * full, chroma[1])
         for row in range(rows):
             line, even, odd, us, vs = pixels[n, row], luma[2 * row], luma[2 * row + 1], chroma[0, row], chroma[1, row]
             for c in range(columns):
-                line[c, 0], line[c, 1], line[c, 2], line[c, 3] = even[2 * c], even[2 * c + 1], odd[2 * c], odd[2 * c + 1]
+                line[c, 0], line[c, 1], line[c, 2], line[c, 3] = (
+                    even[2 * c],
+                    even[2 * c + 1],
+                    odd[2 * c],
+                    odd[2 * c + 1],
+                )
                 line[c, 4], line[c, 5] = us[c], vs[c]

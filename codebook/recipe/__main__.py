@@ -1,67 +1,87 @@
-"""Rebuild the packaged person model: python -m codebook.recipe IMAGES MODEL"""
+"""Rebuild a packaged file from the sets of images under IMAGES. It needs PyTorch and ONNX."""
 
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
 import click
+import cv2
+import msgspec
 import numpy as np
+import torch
 from tqdm import tqdm
 
-from codebook.boxes import overlaps
-from codebook.collecting import Collection
-from codebook.descriptor import Descriptor
+from codebook.boxes import overlaps, scale_of
 from codebook.detection import pyramid
-from codebook.exemplars import Exemplars
+from codebook.exemplars import Exemplars, as_words
 from codebook.model import Model
 from codebook.picture import Picture
-from codebook.recipe.crops import HEIGHT, WIDTH, make_crop
+from codebook.recipe.crops import make_crop
+from codebook.recipe.cutouts import cut_outs
 from codebook.recipe.export import export_codebook, export_descriptor
 from codebook.recipe.fit import Curriculum, fit
+from codebook.recipe.kinds import KINDS, PERSON, VEHICLE, Kind
 from codebook.recipe.network import Network
-from codebook.recipe.people import Photo, cut_outs, load_photos
+from codebook.recipe.photos import Photo, load_photos
+from codebook.training.material import Material, inside, patch_middles
 
 
-def collect_exemplars(model: Model, photos: list[Photo]) -> Exemplars:
-    """People at about the scale of a close-up; and as background, scenery and the codebook's false alarms."""
-    random = np.random.default_rng(0)
-    collection = Collection(model.descriptor, random)
-    for photo in tqdm([photo for photo in photos if photo.thorough], "exemplars"):
-        picture = Picture.from_bgr(photo.levels[0])
-        everyone = np.vstack([photo.people[:, :4], photo.ignored])
-        for box in photo.people[photo.people[:, 3] > 50, :4][:2]:
-            windows, codes = model.look_closely(picture, box[None] * (1 + 0.04 * random.normal() * np.eye(4)[3]))
-            collection.add_object(codes[0], windows.places[0], box)
-        for codes, place in pyramid(model, picture, 1):
-            collection.add_background(codes, place, everyone, 6)
-            alarms = model.maxima(codes[None], place[None], 0.15).boxes
-            for box in alarms[overlaps(alarms, everyone).max(1, initial=0) == 0][:2]:
-                windows, close = model.look_closely(picture, box[None])
-                collection.add_background(close[0], windows.places[0], everyone, 20)
-    return collection.exemplars()
+def add_exemplars(model: Model, photos: list[Photo]) -> Model:
+    """Objects at about the scale of a close-up; and as background, scenery and the codebook's false alarms."""
+    subject, random = model.subject, np.random.default_rng(0)
+    material, background = Material(msgspec.structs.replace(subject, octaves=0.3), model.descriptor, 1, 1), []
+    for photo in tqdm([photo for photo in photos if photo.thorough], "exemplars", mininterval=10):
+        picture, everything = Picture.from_bgr(photo.levels[0]), np.vstack([photo.objects[:, :4], photo.ignored])
+        for box in [box for box in photo.objects[:, :4] if scale_of(box, subject.size) > 0.7 * subject.finest][:3]:
+            material.add_views(picture, box, 1)
+        for codes, place in pyramid(subject, model.descriptor, picture, 1):
+            alarms = model.maxima(codes[None], place[None], 0.4).boxes
+            windows = [(codes, place, 6)]
+            for box in alarms[overlaps(alarms, everything).max(1, initial=0) == 0][:2]:
+                close, its_codes = model.look_closely(picture, box[None])
+                windows.append((its_codes[0], close.places[0], 20))
+            for codes, place, limit in windows:
+                clear = as_words(codes)[~inside(patch_middles(codes.shape, place), everything)]
+                background.append(clear[random.permutation(len(clear))[:limit]])
+    material.add_exemplars(Exemplars(model.exemplars.codes, model.exemplars.boxes, np.concatenate(background)))
+    return replace(model, exemplars=material.exemplars(), examples=random.permutation(material.centred)[:1000])
 
 
-def quantised(network: Network, photos: list[Photo]) -> Descriptor:
+def build(network: Network, photos: list[Photo], kind: Kind) -> Model:
     random = Random(0)
-    spots = Curriculum(photos, random)
-    crops = [make_crop(photos, [], spots.spot(True), (128, 128), random) for _ in range(400)]
-    return export_descriptor(network, np.stack([crop.packed for crop in crops]))
-
-
-def build(network: Network, photos: list[Photo]) -> Model:
-    descriptor, codebook = quantised(network, photos), export_codebook(network)
-    none = Exemplars(np.empty(0, np.uint64), np.empty((0, 4), np.int16), np.empty(0, np.uint64))
-    exemplars = collect_exemplars(Model("person", (WIDTH, HEIGHT), descriptor, none, codebook), photos)
-    return Model("person", (WIDTH, HEIGHT), descriptor, exemplars, codebook)
+    spots = Curriculum(photos, kind, random)
+    crops = [make_crop(photos, [], kind, spots.spot(True), (128, 128), random) for _ in range(400)]
+    descriptor = export_descriptor(network, np.stack([crop.packed for crop in crops]))
+    none = np.empty((0, descriptor.bits // 64), np.uint64)
+    exemplars = Exemplars(none, np.empty((0, 4), np.int16), none)
+    return add_exemplars(Model(kind.subject, descriptor, exemplars, export_codebook(network)), photos)
 
 
 @click.command(help=__doc__)
+@click.argument("name", type=click.Choice([*KINDS, "general"]))
 @click.argument("images", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.argument("model", type=click.Path(path_type=Path))
-@click.option("--steps", default=84_000, show_default=True)
-@click.option("--checkpoint", type=click.Path(path_type=Path), default="person.pt", show_default=True)
-def main(images: Path, model: Path, steps: int, checkpoint: Path) -> None:
-    photos = load_photos(images)
-    build(fit(photos, cut_outs(photos), steps, checkpoint), photos).save(model)
+@click.argument("output", type=click.Path(path_type=Path))
+@click.option("--checkpoint", type=click.Path(path_type=Path), help="Saved as it goes, and resumed from. [NAME.pt]")
+@click.option(
+    "--start", type=click.Path(exists=True, path_type=Path), help="A checkpoint whose descriptor to begin with."
+)
+def main(name: str, images: Path, output: Path, checkpoint: Path | None, start: Path | None) -> None:
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    torch.manual_seed(0)
+    if name == "general":
+        from codebook.recipe.distil import STEPS, distil
+
+        photos = load_photos(
+            images, replace(PERSON, classes=(*PERSON.classes, *VEHICLE.classes, "motorbike", "bicycle"))
+        )
+        empty = [p for p in photos if not len(p.labelled) and not len(p.ignored) and "backgrounds" not in p.path.parts]
+        distil(photos, empty, STEPS).save(output)
+        return
+    kind = KINDS[name]
+    photos = load_photos(images, kind)
+    network = fit(photos, cut_outs(photos) if kind is PERSON else [], kind, checkpoint or Path(f"{name}.pt"), start)
+    build(network, photos, kind).save(output)
 
 
 if __name__ == "__main__":

@@ -7,12 +7,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from codebook.boxes import Array, shared_area
+from codebook.boxes import Array, scale_of, shared_area
 from codebook.geometry import BOX_UNIT, CHANNELS, GREY, STRIDE
-from codebook.recipe.people import Photo
-
-WIDTH, HEIGHT = 27.0, 72.0  # the box that votes are relative to
-SHORTEST, TALLEST = 42, 104  # the people that one scale answers for
+from codebook.recipe.kinds import LARGEST, PERSON, SMALLEST, Kind
+from codebook.recipe.photos import Photo
 
 
 class Spot(NamedTuple):
@@ -24,8 +22,8 @@ class Spot(NamedTuple):
 
 class Crop(NamedTuple):
     packed: Array
-    centres: Array  # by cell, the weight of "a person is centred here"
-    elsewhere: Array  # by cell, the weight of "nobody is"
+    centres: Array  # by cell, the weight of "an object is centred here"
+    elsewhere: Array  # by cell, the weight of "none is"
     cells: list[tuple[float, ...]]  # row, column, four box terms, trust
     back: Array  # from the crop's pixels to the photograph's
 
@@ -46,7 +44,7 @@ def add_person(image: Array, people: list[Array], cutout: Array, random: Random)
         middle = x + w / 2 + random.choice((-1, 1)) * random.uniform(0.1, 0.45) * h
         feet = y + h * random.uniform(1.0, 1.15 if random.random() < 0.6 else 1.5)
     else:
-        height = random.uniform(SHORTEST, TALLEST)
+        height = random.uniform(SMALLEST, LARGEST) * PERSON.subject.size[1]
         middle, feet = random.uniform(0, image.shape[1]), random.uniform(0.2, 0.8) * image.shape[0] + height / 2
     size = round(cutout.shape[1] * height / cutout.shape[0]), round(height)
     cutout = cv2.resize(cutout[:, :: random.choice((-1, 1))], size)
@@ -57,8 +55,8 @@ def add_person(image: Array, people: list[Array], cutout: Array, random: Random)
 
 
 def scenery(photos: list[Photo], shape: tuple[int, ...], random: Random) -> Array:
-    """A piece of a photograph without people."""
-    while len((photo := random.choice(photos)).people) or len(photo.ignored):
+    """A piece of a photograph without objects."""
+    while len((photo := random.choice(photos)).objects) or len(photo.ignored):
         pass
     image = random.choice(photo.levels[:2])
     row, column = (random.randint(0, max(0, image.shape[n] - shape[n])) for n in range(2))
@@ -115,21 +113,22 @@ def pack(image: Array) -> Array:
 
 
 def lessons(
-    people: list[Array], ignored: list[Array], shape: tuple[int, int], random: Random
+    objects: list[Array], ignored: list[Array], kind: Kind, shape: tuple[int, int], random: Random
 ) -> tuple[Array, Array, list[tuple[float, ...]]]:
     """Where the votes should pile up, where they should not, and the boxes they should give."""
     ys, xs = ((np.arange(side // STRIDE) + 0.5) * STRIDE for side in shape)
     centres, elsewhere = np.zeros((len(ys), len(xs)), np.float32), np.ones((len(ys), len(xs)), np.float32)
-    wanted = []
-    for number, (left, top, w, h, *trust) in enumerate(people + ignored):
-        x, y = left + w / 2, top + h / 2
-        if number < len(people) and SHORTEST <= h <= TALLEST and 0 <= x < shape[1] and 0 <= y < shape[0]:
-            wanted.append((x, y, w, h, trust[0]))
-        elif (30 if trust else 20) < h < 135:
-            elsewhere[np.outer(abs(ys - y) < max(14, 0.3 * h), abs(xs - x) < max(8, 0.4 * w))] = 0
+    wanted, usual = [], kind.subject.size
+    for number, box in enumerate(objects + ignored):
+        left, top, w, h, *trust = box
+        x, y, scale = left + w / 2, top + h / 2, scale_of(box, usual)
+        if number < len(objects) and SMALLEST <= scale <= LARGEST and 0 <= x < shape[1] and 0 <= y < shape[0]:
+            wanted.append((x, y, w, h, scale, trust[0]))
+        elif (0.42 if trust else 0.28) < scale < 1.875:
+            elsewhere[np.outer(abs(ys - y) < max(0.2 * usual[1], 8, 0.3 * h), abs(xs - x) < max(8, 0.4 * w))] = 0
     cells: list[tuple[float, ...]] = []
-    for x, y, w, h, sure in wanted:
-        near = np.outer(np.exp(-(((ys - y) / (0.13 * h)) ** 2) / 2), np.exp(-(((xs - x) / (0.08 * h)) ** 2) / 2))
+    for x, y, w, h, scale, sure in wanted:
+        near = np.exp(-np.add.outer(((ys - y) / kind.blur[1]) ** 2, ((xs - x) / kind.blur[0]) ** 2) / (2 * scale**2))
         elsewhere *= (1 - near) ** 4
         here = np.outer(abs(ys - y) <= 0.7 * STRIDE, abs(xs - x) <= 0.6 * STRIDE)
         centres[here] = 1 / here.sum()
@@ -138,11 +137,13 @@ def lessons(
             column = int(x / STRIDE + 0.7 * random.uniform(-reach, reach))
             if 0 <= row < len(ys) and 0 <= column < len(xs):
                 dx, dy = (x - xs[column]) / BOX_UNIT, (y - ys[row]) / BOX_UNIT
-                cells.append((row, column, dx, dy, math.log(w / WIDTH), math.log(h / HEIGHT), sure))
+                cells.append((row, column, dx, dy, math.log(w / usual[0]), math.log(h / usual[1]), sure))
     return centres, elsewhere * (centres == 0), cells
 
 
-def make_crop(photos: list[Photo], cutouts: list[Array], spot: Spot, shape: tuple[int, int], random: Random) -> Crop:
+def make_crop(
+    photos: list[Photo], cutouts: list[Array], kind: Kind, spot: Spot, shape: tuple[int, int], random: Random
+) -> Crop:
     photo, scale = photos[spot.photo], spot.scale
     across, tilt = scale * math.exp(random.uniform(-0.13, 0.13)) * random.choice((-1, 1)), random.gauss(0, 0.04)
     linear = np.array([[across, tilt * scale], [-tilt * across, scale]])
@@ -158,23 +159,25 @@ def make_crop(photos: list[Photo], cutouts: list[Array], spot: Spot, shape: tupl
         visible = (abs(middles - np.array(shape[::-1]) / 2) < (sizes + shape[::-1]) / 2).all(1)
         return list(np.column_stack([middles - sizes / 2, sizes, boxes[:, 4:]])[visible])
 
-    people, ignored = in_view(photo.people), in_view(photo.ignored)
-    fitting = [person for person in people if SHORTEST <= person[3] <= TALLEST]
+    objects, ignored = in_view(photo.objects), in_view(photo.ignored)
+    fitting = [box for box in objects if SMALLEST <= scale_of(box, kind.subject.size) <= LARGEST]
     known = len(fitting)
     while cutouts and len(fitting) < 4 and random.random() < (0.25 if fitting else 0.05):
         add_person(image, fitting, random.choice(cutouts), random)
-    people += fitting[known:]
+    objects += fitting[known:]
     covers = fitting[known:]
     if random.random() < 0.3:
-        anywhere = np.array([random.uniform(-10, shape[1] - 15), random.uniform(-20, shape[0] - 50), WIDTH, HEIGHT])
+        anywhere = np.array(
+            [random.uniform(-10, shape[1] - 15), random.uniform(-20, shape[0] - 50), *kind.subject.size]
+        )
         covers.append(add_obstacle(image, random.choice(fitting or [anywhere]), photos, random))
-    for n in reversed(range(len(people))):
-        hidden = sum(shared_area(people[n], cover) for cover in covers if cover is not people[n])
-        if hidden > 0.8 * people[n][2] * people[n][3]:
-            ignored.append(people.pop(n)[:4])
+    for n in reversed(range(len(objects))):
+        hidden = sum(shared_area(objects[n], cover) for cover in covers if cover is not objects[n])
+        if hidden > 0.8 * objects[n][2] * objects[n][3]:
+            ignored.append(objects.pop(n)[:4])
     outside = cv2.inRange(image, np.full(3, GREY), np.full(3, GREY))
     packed = pack(weather(image, random))
     packed[(outside[::2, ::2] & outside[1::2, 1::2]) > 0] = GREY
-    centres, elsewhere, cells = lessons(people, ignored, shape, random)
+    centres, elsewhere, cells = lessons(objects, ignored, kind, shape, random)
     back = cv2.invertAffineTransform(np.column_stack([linear, offset]))
     return Crop(packed, centres, elsewhere * (1 if photo.thorough else 0.4), cells, back)

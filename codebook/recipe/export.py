@@ -8,14 +8,14 @@ from torch.nn import functional
 from codebook.boxes import Array
 from codebook.descriptor import Descriptor
 from codebook.geometry import CHANNELS, GREY
-from codebook.recipe.network import BOX_GAIN, INPUT_STEP, VOTE_GAIN, Network
+from codebook.recipe.network import BOX_GAIN, INPUT_STEP, VOTE_GAIN, Network, Stack
 from codebook.voting import Codebook
 
 WEIGHT_LIMIT = 63  # with 7-bit weights, the 16-bit sums of x86 processors without VNNI cannot overflow
 
 
 @torch.no_grad()
-def export_descriptor(network: Network, samples: Array) -> Descriptor:
+def export_descriptor(network: Stack, samples: Array) -> Descriptor:
     """Quantise each layer to the range that its channels take on `samples`, which are packed windows."""
     x = ((torch.from_numpy(samples).float() - GREY) * INPUT_STEP).permute(0, 3, 1, 2)
     step_in = torch.full((CHANNELS,), INPUT_STEP)
@@ -47,7 +47,9 @@ def export_descriptor(network: Network, samples: Array) -> Descriptor:
         [helper.make_tensor_value_info("bits", TensorProto.UINT8, ["windows", None, None, None])],
         [numpy_helper.from_array(value, name) for name, value in constants.items()],
     )
-    return Descriptor(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8).SerializeToString())
+    return Descriptor(
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8).SerializeToString()
+    )
 
 
 @torch.no_grad()

@@ -3,57 +3,63 @@
 from collections import deque
 from itertools import accumulate
 from multiprocessing import get_context
+from multiprocessing.pool import AsyncResult
 from pathlib import Path
 from random import Random
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 from tqdm import trange
 
-from codebook.boxes import Array
+from codebook.boxes import Array, scale_of
 from codebook.geometry import BOX_UNIT, STRIDE
-from codebook.recipe.crops import HEIGHT, Crop, Spot, make_crop
-from codebook.recipe.network import Network
-from codebook.recipe.people import Photo
+from codebook.recipe.crops import Crop, Spot, make_crop
+from codebook.recipe.kinds import Kind
+from codebook.recipe.network import Network, Stack
+from codebook.recipe.photos import Photo
 
-# Steps alternate between the two shapes of window that the product describes: a search's and a target's.
-BATCHES = (((128, 128), 24), ((104, 64), 56))
 RATE = 3e-3
 _material: tuple[list[Photo], list[Array]] = ([], [])  # the process that makes crops inherits this
 
 
 class Curriculum:
-    """Chooses where to crop: round people, round the network's recent mistakes, and at random."""
+    """Chooses where to crop: round objects, round the network's recent mistakes, and at random."""
 
-    def __init__(self, photos: list[Photo], random: Random) -> None:
-        self.photos, self.random = photos, random
-        self.people = [(n, person) for n, photo in enumerate(photos) for person in photo.people]
-        self.chances = list(accumulate(self._chance(photos[n], person) for n, person in self.people))
+    def __init__(self, photos: list[Photo], kind: Kind, random: Random) -> None:
+        self.photos, self.subject, self.random = photos, kind.subject, random
+        self.objects = [(n, box) for n, photo in enumerate(photos) for box in photo.objects]
+        self.chances = list(accumulate(self._chance(photos[n], box) for n, box in self.objects))
         self.thorough = [n for n, photo in enumerate(photos) if photo.thorough]
         self.mistakes: deque[Spot] = deque(maxlen=8000)
 
-    @staticmethod
-    def _chance(photo: Photo, person: Array) -> float:
-        posed = "ccp-people" in photo.labels.path.parts
-        return float(min(1, person[3] / 70) ** 2 * (0.5 if posed else 1 if photo.thorough else 0.6))
+    def _chance(self, photo: Photo, box: Array) -> float:
+        posed = "ccp-people" in photo.path.parts
+        return float(
+            min(1, scale_of(box, self.subject.size) / self.subject.finest) ** 2
+            * (0.5 if posed else 1 if photo.thorough else 0.6)
+        )
 
     def spot(self, wide: bool) -> Spot:
         random, between, kind = self.random, self.random.uniform, self.random.random()
         reach_x, reach_y, octaves = (56, 48, 0.65) if wide else (22, 20, 0.35)
         if kind < 0.6:
-            n, (x, y, w, h, _) = random.choices(self.people, cum_weights=self.chances)[0]
-            scale = min(2.4, (0.92 * HEIGHT if wide else HEIGHT) * 2 ** between(-octaves, octaves) / h)
-            x, y = x + w / 2, y + h / 2
+            n, box = random.choices(self.objects, cum_weights=self.chances)[0]
+            scale = (0.92 if wide else 1) * 2 ** between(-octaves, octaves) / scale_of(box, self.subject.size)
+            scale, (x, y) = min(2.4 / self.subject.finest**0.5, scale), box[:2] + box[2:4] / 2
         elif kind < 0.8 and len(self.mistakes) > 500:
             n, x, y, scale = random.choice(self.mistakes)
             scale, reach_x, reach_y = scale * between(0.9, 1.1), reach_x // 2, reach_y // 2
         else:
             n = random.choice(self.thorough)
             rows, columns = self.photos[n].levels[0].shape[:2]
-            return Spot(n, between(0.05, 0.95) * columns, between(0.05, 0.95) * rows, 2 ** between(-1.7, 1.0))
+            return Spot(
+                n,
+                between(0.05, 0.95) * columns,
+                between(0.05, 0.95) * rows,
+                2 ** between(-1.7, 1.0) / self.subject.finest**0.5,
+            )
         return Spot(n, x + between(-reach_x, reach_x) / scale, y + between(-reach_y, reach_y) / scale, scale)
 
     def review(self, spots: list[Spot], crops: list[Crop], false_alarms: Tensor) -> None:
@@ -67,23 +73,23 @@ class Curriculum:
                     self.mistakes.append(spots[n]._replace(x=x, y=y))
 
 
-def _make_crops(spots: list[Spot], shape: tuple[int, int], seed: int) -> list[Crop]:
+def _make_crops(kind: Kind, spots: list[Spot], shape: tuple[int, int], seed: int) -> list[Crop]:
     random = Random(seed)
-    return [make_crop(*_material, spot, shape, random) for spot in spots]
+    return [make_crop(*_material, kind, spot, shape, random) for spot in spots]
 
 
-def box_loss(voted: Tensor, truth: Tensor, trust: Tensor) -> Tensor:
+def box_loss(voted: Tensor, truth: Tensor, trust: Tensor, kind: Kind) -> Tensor:
     """The error of each edge, and a Laplace likelihood that teaches the votes how large it will be."""
-    error = voted[:, :4] - truth
-    shift = error[:, :2] * BOX_UNIT / (HEIGHT * truth[:, 3:].exp())
-    growth = error[:, 2:] * torch.tensor([0.2, 0.5])
+    error, (width, height) = voted[:, :4] - truth, kind.subject.size
+    shift = error[:, :2] * BOX_UNIT / (height * truth[:, 3:].exp())
+    growth = error[:, 2:] * torch.tensor([0.5 * width / height, 0.5])
     miss = ((shift + growth).abs() + (shift - growth).abs()) / 2  # across and down, in heights
     spread = voted[:, 4:].clamp(-5, 0)
     surprise = miss.detach() * (-spread).exp() + spread
-    return ((miss * torch.tensor([14.0, 10.0]) + 0.1 * surprise).sum(1) * trust).mean()
+    return ((miss * torch.tensor(kind.edge_weights) + 0.1 * surprise).sum(1) * trust).mean()
 
 
-def losses(network: Network, crops: list[Crop], done: float) -> tuple[Tensor, Tensor, Tensor]:
+def losses(network: Network, kind: Kind, crops: list[Crop], done: float) -> tuple[Tensor, Tensor, Tensor]:
     """The focal loss of the centres, the loss of the boxes, and each cell's share of the false alarms."""
     packed, centres, elsewhere = (torch.from_numpy(np.stack([crop[n] for crop in crops])) for n in range(3))
     cells = torch.tensor([(n, *cell) for n, crop in enumerate(crops) for cell in crop.cells], dtype=torch.float32)
@@ -96,45 +102,55 @@ def losses(network: Network, crops: list[Crop], done: float) -> tuple[Tensor, Te
     false_alarms = -functional.logsigmoid(-scores) * chance**2 * elsewhere
     misses = -functional.logsigmoid(scores) * (1 - chance) ** 2 * centres
     focal = (false_alarms.sum() + misses.sum()) / centres.sum()
-    return focal, box_loss(boxes, cells[:, 3:7], cells[:, 7]), false_alarms.detach()
+    return focal, box_loss(boxes, cells[:, 3:7], cells[:, 7], kind), false_alarms.detach()
 
 
-def fit(photos: list[Photo], cutouts: list[Array], steps: int, checkpoint: Path) -> Network:
-    """Train for `steps`, going on from `checkpoint` if it exists."""
+class Optimiser:
+    """Muon for the convolutions and AdamW for the rest, with a short warm-up and a long decay."""
+
+    def __init__(self, network: Stack) -> None:
+        self._network = network
+        heads = [weight for weight in network.parameters() if weight.ndim > 2]
+        rest = [weight for weight in network.parameters() if weight.ndim < 2]
+        matrices = [layer.matrix for layer in network.stack]
+        self._parts = (
+            torch.optim.Muon(matrices, weight_decay=0.04, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.AdamW([{"params": heads}, {"params": rest, "weight_decay": 0}], weight_decay=0.04, fused=True),
+        )
+
+    def step(self, loss: Tensor, taken: int, done: float) -> None:
+        self._network.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        torch.nn.utils.clip_grad_norm_(self._network.parameters(), 5)
+        for part in self._parts:
+            for group in part.param_groups:
+                group["lr"] = RATE * min(1, (taken + 1) / 200) * (0.005 + min(1, (1 - done) / 0.8))
+            part.step()
+
+
+def fit(photos: list[Photo], cutouts: list[Array], kind: Kind, checkpoint: Path, start: Path | None) -> Network:
+    """Go on from `checkpoint` if it exists, and otherwise from the descriptor in `start`."""
     global _material
     _material = photos, cutouts
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
-    torch.manual_seed(0)
-    network, first = Network(), 0
+    network, first, steps = Network(kind.subject.reach), 0, kind.steps
     if checkpoint.exists():
         first, weights = torch.load(checkpoint)
         network.load_state_dict(weights)
-    matrices = [layer.matrix for layer in network.stack]
-    heads = [network.votes, network.box_votes]
-    rest = [weight for weight in network.parameters() if weight.ndim < 2]
-    optimisers = (
-        torch.optim.Muon(matrices, weight_decay=0.04, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW([{"params": heads}, {"params": rest, "weight_decay": 0}], weight_decay=0.04, fused=True),
-    )
-    curriculum, mean = Curriculum(photos, Random(first)), np.zeros(2)
+    elif start:
+        network.load_state_dict({key: w for key, w in torch.load(start)[1].items() if key.startswith("layers")}, False)
+    optimiser, curriculum, mean = Optimiser(network), Curriculum(photos, kind, Random(first)), np.zeros(2)
     with get_context("fork").Pool(1) as pool:
-        ordered = deque()  # type: ignore[var-annotated]
+        ordered: deque[tuple[list[Spot], AsyncResult[list[Crop]]]] = deque()
         for step in (progress := trange(first, steps, initial=first, total=steps, mininterval=10)):
             while len(ordered) < 6:
-                shape, count = BATCHES[(step + len(ordered)) % 2]
-                spots = [curriculum.spot(shape[1] > 64) for _ in range(count)]
-                ordered.append((spots, pool.apply_async(_make_crops, (spots, shape, step + len(ordered)))))
+                number = step + len(ordered)
+                shape, count = kind.batches[number % 2]
+                spots = [curriculum.spot(wide=number % 2 == 0) for _ in range(count)]
+                ordered.append((spots, pool.apply_async(_make_crops, (kind, spots, shape, number))))
             spots, pending = ordered.popleft()
-            crops, done = pending.get(), step / steps
-            focal, boxes, false_alarms = losses(network, crops, done)
-            network.zero_grad()
-            (focal + boxes).backward()  # type: ignore[no-untyped-call]
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 5)
-            for optimiser in optimisers:
-                for group in optimiser.param_groups:
-                    group["lr"] = RATE * min(1, (step - first + 1) / 200) * (0.005 + min(1, (1 - done) / 0.8))
-                optimiser.step()
+            crops = pending.get()
+            focal, boxes, false_alarms = losses(network, kind, crops, step / steps)
+            optimiser.step(focal + boxes, step - first, step / steps)
             if step > 1000:
                 curriculum.review(spots, crops, false_alarms)
             mean += (np.array([focal.item(), boxes.item()]) - mean) / min(500, step - first + 1)

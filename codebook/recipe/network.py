@@ -6,11 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from codebook.geometry import BITS, BOX_TERMS, CHANNELS, GREY
+from codebook.geometry import BOX_TERMS, CHANNELS, GREY
 
+BITS = 64
 WIDTHS = (CHANNELS, 32, 32, 64, 64, 64, 64, BITS)
-STRIDES = (2, 1, 2, 1, 1, 1, 1)
-REACH = (11, 7)  # the rows and columns of cells that a patch votes into
 INPUT_STEP = 1 / 64
 VOTE_GAIN, BOX_GAIN = 0.1, 0.02  # so that one learning rate suits every weight
 
@@ -44,30 +43,40 @@ class Layer(nn.Module):
         return filters.detach(), (self.norm.bias - gain * self.norm.running_mean).detach()
 
 
-class Network(nn.Module):
-    def __init__(self) -> None:
+class Stack(nn.Module):
+    """The descriptor. The first and third layers halve the picture, and the last looks at one cell."""
+
+    def __init__(self, widths: tuple[int, ...]) -> None:
         super().__init__()
-        shapes = enumerate(zip(pairwise(WIDTHS), STRIDES, strict=True))
-        self.stack = [Layer(*widths, stride, n == len(STRIDES) - 1) for n, (widths, stride) in shapes]
+        shapes = enumerate(pairwise(widths))
+        self.stack = [Layer(*pair, 2 if n in (0, 2) else 1, n == len(widths) - 2) for n, pair in shapes]
         self.layers = nn.Sequential(*self.stack)
-        self.votes = nn.Parameter(torch.randn(*REACH, BITS) * 0.02)  # by the voter's place round the centre
-        self.box_votes = nn.Parameter(torch.zeros(*REACH, BITS, BOX_TERMS))
-        self.bias = nn.Parameter(torch.tensor(-4.0))
-        self.box_bias = nn.Parameter(torch.tensor([0, 0, 0, 0, -2.0, -2.0]))
 
     def forward(self, packed: Tensor) -> Tensor:
         """What each bit is the sign of, as [crop, row, column, bit]."""
         result: Tensor = self.layers(((packed.bfloat16() - GREY) * INPUT_STEP).permute(0, 3, 1, 2))
         return result.permute(0, 2, 3, 1)
 
+
+class Network(Stack):
+    def __init__(self, reach: tuple[int, int]) -> None:
+        super().__init__(WIDTHS)
+        self.reach = reach
+        self.votes = nn.Parameter(torch.randn(*reach, BITS) * 0.02)  # by the voter's place round the centre
+        self.box_votes = nn.Parameter(torch.zeros(*reach, BITS, BOX_TERMS))
+        self.bias = nn.Parameter(torch.tensor(-4.0))
+        self.box_bias = nn.Parameter(torch.tensor([0, 0, 0, 0, -2.0, -2.0]))
+
     def scores(self, bits: Tensor) -> Tensor:
+        tall, wide = self.reach
         cast = self.votes.flip(0, 1).flatten(0, 1) @ bits.flatten(1, 2).transpose(1, 2)
-        summed = functional.fold(cast.float(), bits.shape[1:3], REACH, padding=(REACH[0] // 2, REACH[1] // 2))
+        summed = functional.fold(cast.float(), bits.shape[1:3], self.reach, padding=(tall // 2, wide // 2))
         return summed[:, 0] * VOTE_GAIN + self.bias
 
     def boxes(self, bits: Tensor, crop: Tensor, row: Tensor, column: Tensor) -> Tensor:
-        padded = functional.pad(bits, (0, 0, REACH[1] // 2, REACH[1] // 2, REACH[0] // 2, REACH[0] // 2))
-        rows = (crop * padded.shape[1] + row)[:, None] + torch.arange(REACH[0])
-        voters = (rows * padded.shape[2] + column[:, None])[..., None] + torch.arange(REACH[1])
+        tall, wide = self.reach
+        padded = functional.pad(bits, (0, 0, wide // 2, wide // 2, tall // 2, tall // 2))
+        rows = (crop * padded.shape[1] + row)[:, None] + torch.arange(tall)
+        voters = (rows * padded.shape[2] + column[:, None])[..., None] + torch.arange(wide)
         gathered = padded.flatten(0, 2).index_select(0, voters.flatten()).view(len(crop), -1)
         return (gathered @ self.box_votes.flatten(0, 2)).float() * BOX_GAIN + self.box_bias

@@ -1,0 +1,50 @@
+"""What differs between the packaged models."""
+
+from dataclasses import dataclass
+
+from codebook.model import Subject
+
+SMALLEST, LARGEST = 42 / 72, 104 / 72  # the objects that one scale answers for, relative to the usual size
+
+
+@dataclass(frozen=True)
+class Kind:
+    subject: Subject
+    classes: tuple[str, ...]  # in the labels
+    sets: dict[str, str]  # each folder of images, and its label file
+    held_out: tuple[str, ...]  # how the names begin of images that are kept for scoring
+    blur: tuple[float, float]  # across and down: how far off a centre may be before it counts as wrong
+    edge_weights: tuple[float, float]  # of a box's error across and down
+    batches: tuple[tuple[tuple[int, int], int], ...]  # crops' shape and count: a search's, then a close-up's
+    steps: int
+
+
+PERSON = Kind(
+    Subject("person", (27.0, 72.0), octaves=1.0, finest=1.0),
+    ("person",),
+    {  # darmstadt-street is left out, because it shows the street of one benchmark sequence
+        "pool": "model-labelled",
+        "inria": "model-labelled",
+        "ccp-people": "model-labelled",
+        "vehicles-highway": "model-labelled",
+        "caltech-ped": "train",
+        "coco-people": "train",
+        "backgrounds": "train",
+    },
+    (),
+    (5.76, 9.36),
+    (14.0, 10.0),
+    (((128, 128), 24), ((104, 64), 56)),
+    84_000,
+)
+VEHICLE = Kind(
+    Subject("vehicle", (46.0, 35.0), octaves=1.0, finest=0.5),
+    ("car", "truck", "bus", "vehicle"),
+    {"pool": "model-labelled", "inria": "model-labelled", "vehicles-highway": "train", "vehicles-junction": "train"},
+    ("jamcam", "atl", "clips", "sbi"),
+    (6.0, 5.0),
+    (6.0, 8.0),
+    (((112, 112), 30), ((72, 80), 64)),
+    24_000,
+)
+KINDS = {kind.subject.name: kind for kind in (PERSON, VEHICLE)}

@@ -1,0 +1,64 @@
+"""The training photographs, and their boxes made fit to learn from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from codebook.boxes import Array
+from codebook.labels.dataset import Example, load
+from codebook.labels.reading import read_dataset
+from codebook.recipe.kinds import PERSON, Kind
+
+STANDING = 2.6  # a whole body's height over its width
+
+
+@dataclass(frozen=True)
+class Photo:
+    path: Path
+    labelled: Array  # the boxes as they were given
+    levels: list[Array]  # BGR, each half the size of the one before
+    objects: Array  # left, top, width, height, and how far the box's size can be trusted
+    ignored: Array
+    thorough: bool  # false where many objects have no box
+
+
+def whole_bodies(labels: Example) -> tuple[Array, Array]:
+    """Labels cover what is visible. Lengthen those whose legs are hidden, and set aside the unclear."""
+    height, width = labels.image.shape[:2]
+    everyone = np.vstack([labels.boxes, labels.ignored])
+    left, top, right, bottom = *everyone[:, :2].T, *(everyone[:, :2] + everyone[:, 2:]).T
+    people, ignored = [], list(labels.ignored)
+    for x, y, w, h in labels.boxes:
+        in_front = (top < y + h) & (bottom > y + 1.15 * h) & (np.minimum(right, x + w) - np.maximum(left, x) > 0.5 * w)
+        cut = h < 2.4 * w and (y + h > height - 3 or in_front.any())
+        if h < 26 or h < 1.5 * w or x < 1.5 or x + w > width - 1.5 or y < 1:
+            ignored.append(np.array([x, y, w, h]))
+        else:
+            people.append((x, y, w, STANDING * w, 0.3) if cut else (x, y, w, h, 1.0))
+    ignored += [np.array([x, y, w, STANDING * w]) for x, y, w, h in ignored if h < 2 * w]
+    return np.reshape(people, (-1, 5)), np.reshape(ignored, (-1, 4))
+
+
+def large_enough(labels: Example) -> tuple[Array, Array]:
+    large = labels.boxes[:, 2:].prod(1) >= 11**2
+    return np.column_stack([labels.boxes[large], np.ones(large.sum())]), np.vstack(
+        [labels.ignored, labels.boxes[~large]]
+    )
+
+
+def load_photos(folder: Path, kind: Kind) -> list[Photo]:
+    photos = []
+    for name, file in kind.sets.items():
+        for entry in read_dataset(folder / name / f"{file}.json").entries:
+            if entry.path.name.startswith(kind.held_out):
+                continue
+            labels = load(entry, kind.classes)
+            levels = [labels.image]
+            for _ in range(3):
+                levels.append(cv2.resize(levels[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+            objects, ignored = whole_bodies(labels) if kind is PERSON else large_enough(labels)
+            crowded = kind is PERSON and entry.path.name.startswith("shtechb")
+            photos.append(Photo(entry.path, labels.boxes, levels, objects, ignored, not crowded))
+    return photos

@@ -1,0 +1,147 @@
+"""What is kept of labelled images: described patches, in amounts that are bounded however many images there are."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from codebook.boxes import Array, overlaps
+from codebook.descriptor import Descriptor
+from codebook.detection import pyramid
+from codebook.errors import InputError
+from codebook.exemplars import Exemplars, as_words
+from codebook.geometry import BOX_UNIT, STRIDE
+from codebook.labels.dataset import Example
+from codebook.model import Subject
+from codebook.picture import Picture
+from codebook.windows import centred, cut
+
+MAX_EXEMPLARS = 60_000  # of the class; a random share of more is kept
+MAX_BACKGROUND = 100_000
+VIEWS = 2400  # close-ups of objects to learn votes from
+SCENERY_CELLS = 2_000_000
+OFF_TARGET = 0.3  # a box that overlaps every object by less is a false alarm
+WRONG_SCALE = 0.8  # octaves
+
+
+class Scenery(NamedTuple):
+    codes: Array  # of one window
+    clear: Array  # by cell: an object centred here would be a false alarm
+
+
+def patch_middles(shape: tuple[int, ...], place: Array) -> Array:
+    """Where in the picture each patch of a window lies, as [row, column, x or y]."""
+    return np.asarray((np.indices(shape[:2])[::-1].transpose(1, 2, 0) + 0.5) * STRIDE * place[2] + place[:2])
+
+
+def inside(points: Array, boxes: Array) -> Array:
+    """Whether each point is in any of the boxes."""
+    result = np.zeros(points.shape[:-1], bool)
+    for box in boxes:
+        result |= ((points >= box[:2]) & (points < box[:2] + box[2:])).all(-1)
+    return result
+
+
+def surroundings(image: Array, box: Array, mirrored: bool, reflected: bool) -> tuple[Picture, Array]:
+    """A box's neighbourhood. Past the image's edge it may be `reflected`, or tight crops would teach their border."""
+    margin = math.ceil(0.7 * max(box[2:]))
+    low, high = np.floor(box[:2]).astype(int) - margin, np.ceil(box[:2] + box[2:]).astype(int) + margin
+    start, stop = low.clip(0), high.clip(0, image.shape[1::-1])
+    crop = image[start[1] : stop[1], start[0] : stop[0]]
+    shrink = max(1, math.sqrt(box[2] * box[3]) / 256)
+    box = np.r_[box[:2] - (low if reflected else start), box[2:]] / shrink
+    crop = cv2.resize(crop, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+    if reflected:
+        (left, top), (right, bottom) = (np.round(side / shrink).astype(int) for side in (start - low, high - stop))
+        crop = cv2.copyMakeBorder(crop, top, bottom, left, right, cv2.BORDER_REFLECT)
+    if mirrored:
+        crop, box[0] = cv2.flip(crop, 1), crop.shape[1] - box[0] - box[2]
+    return Picture.from_bgr(crop), box
+
+
+class Material:
+    def __init__(self, subject: Subject, descriptor: Descriptor, objects: int, images: int) -> None:
+        """`objects` and `images` are how many will be added, so that each gets its share of the room."""
+        self.subject, self.descriptor = subject, descriptor
+        self.random = np.random.default_rng(0)
+        self._views = min(VIEWS / max(objects, 1), 60)
+        self._images = max(images, 1)
+        self.centred: list[Array] = []  # the codes round objects' centres
+        self.nearby: list[Array] = []  # those round cells near the centres
+        self.terms: list[Array] = []  # and the box that each of these should vote for
+        self.scenery: list[Scenery] = []
+        self._codes: list[Array] = []
+        self._boxes: list[Array] = []
+        self._background: list[Array] = []
+
+    def add(self, example: Example) -> None:
+        for box in example.boxes:
+            views = int(self._views + self.random.random())
+            for side in range(min(views, 4)):
+                mirrored = bool(side % 2) if views > 1 else self.random.random() < 0.5
+                picture, placed = surroundings(example.image, box, mirrored, reflected=side != 3)
+                self.add_views(picture, placed, len(range(side, views, 4)))
+        self._add_scenery(Picture.from_bgr(example.image), example)
+
+    def add_described(self, windows: Array) -> None:
+        """Windows of nothing but background."""
+        self.scenery += [Scenery(codes, np.ones(codes.shape[:2], bool)) for codes in windows]
+        self._background.append(as_words(windows[:, ::2, ::2]).reshape(-1, self.descriptor.bits // 64))
+
+    def add_exemplars(self, old: Exemplars) -> None:
+        self._codes.append(old.codes)
+        self._boxes.append(old.boxes)
+        self._background.append(old.background)
+
+    def add_views(self, picture: Picture, box: Array, count: int) -> None:
+        """Close-ups, each a little off in scale and place, as a search would meet the object."""
+        subject, random = self.subject, self.random
+        (tall, wide), cells = subject.reach, (subject.reach[0] + 2, subject.reach[1] + 2)
+        zooms = 2 ** (random.uniform(-0.5, 0.5, (count, 1)) * subject.octaves)
+        boxes = np.hstack([box[:2] + box[2:] * (1 - zooms) / 2, box[2:] * zooms])
+        places = centred(boxes, subject.size, cells)
+        places[:, :2] += random.uniform(-0.5, 0.5, (count, 2)) * STRIDE * places[:, 2:]
+        for codes, place in zip(self.descriptor.describe(cut(picture, places, cells).pixels), places, strict=True):
+            middles = patch_middles(codes.shape, place)
+            self.centred.append(codes[1:-1, 1:-1].copy())
+            for row, column in ((1, 1), random.integers(0, 3, 2)):
+                offset = box[:2] + box[2:] / 2 - middles[row + tall // 2, column + wide // 2]
+                self.nearby.append(codes[row : row + tall, column : column + wide].copy())
+                self.terms.append(np.r_[offset / place[2] / BOX_UNIT, np.log(box[2:] / place[2] / subject.size)])
+            chosen = inside(middles, box[None])  # one exemplar for each patch inside the box
+            seen = np.hstack([box[:2] - middles[chosen], np.tile(box[2:], (chosen.sum(), 1))]) / place[2]
+            self._codes.append(as_words(codes)[chosen])
+            self._boxes.append(np.hstack([seen[:, :2], seen[:, 2:].clip(1)]).round().clip(-9999, 9999).astype(np.int16))
+
+    def _add_scenery(self, picture: Picture, example: Example) -> None:
+        everything = np.vstack([example.boxes, example.ignored])
+        levels = list(pyramid(self.subject, self.descriptor, picture, 0.5))
+        # An image's share of the room is spread over its scales, the coarse ones first since they are small.
+        room = max(SCENERY_CELLS // self._images, 1000)
+        for n, (codes, place) in reversed(list(enumerate(levels))):
+            part = min(1, math.sqrt(room / (n + 1) / (codes.shape[0] * codes.shape[1])))
+            rows, columns = (
+                max(min(codes.shape[a], self.subject.reach[a]), int(part * codes.shape[a])) for a in (0, 1)
+            )
+            row, column = self.random.integers(np.subtract(codes.shape[:2], (rows - 1, columns - 1)))
+            window = np.s_[row : row + rows, column : column + columns]
+            codes, middles = codes[window].copy(), patch_middles(codes.shape, place)[window]
+            size, room = np.multiply(self.subject.size, place[2]), max(room - rows * columns, 0)
+            guesses = np.hstack([(middles - size / 2).reshape(-1, 2), np.tile(size, (rows * columns, 1))])
+            clear = overlaps(guesses, example.boxes).max(1, initial=0).reshape(rows, columns) < OFF_TARGET
+            self.scenery.append(Scenery(codes, clear & ~inside(middles, example.ignored)))
+            # An object's parts, at a scale far from its own, are background too: they would propose wrong boxes.
+            fitting = abs(np.log2(everything[:, 2:].prod(1).clip(1) / size.prod())) < 2 * WRONG_SCALE
+            words = as_words(codes)[~inside(middles, np.vstack([everything[fitting], example.ignored]))]
+            share = math.ceil(MAX_BACKGROUND / self._images / len(levels))
+            self._background.append(words[self.random.permutation(len(words))[:share]])
+
+    def exemplars(self) -> Exemplars:
+        codes, first = np.unique(np.concatenate(self._codes), axis=0, return_index=True)
+        if not len(codes):
+            raise InputError("no box is large enough to learn from")
+        background = np.unique(np.concatenate(self._background), axis=0)
+        kept = np.sort(self.random.permutation(len(codes))[:MAX_EXEMPLARS])
+        background = background[np.sort(self.random.permutation(len(background))[:MAX_BACKGROUND])]
+        return Exemplars(codes[kept], np.concatenate(self._boxes)[first[kept]], background)

@@ -1,0 +1,108 @@
+"""Learning a codebook's votes: a support vector machine for the centres, and ridge regression for the boxes."""
+
+import numpy as np
+
+from codebook.boxes import Array
+from codebook.geometry import BOX_TERMS
+from codebook.jit import kernel
+from codebook.training.material import Material
+from codebook.voting import Codebook, local_maxima
+
+ROUNDS = 6  # of looking for false alarms
+ALARMS = 3000  # added in each
+SLOPE, MIDDLE = 3.0, 1.0  # a margin of m has log-odds SLOPE * m + MIDDLE
+SOFTNESS = 0.05  # how far a sample may be left unexplained, for the centres
+BOX_SOFTNESS = 0.5
+EDGE_ERROR = 0.04  # in heights
+
+
+@kernel
+def descend(
+    samples: Array, gaps: Array, sides: Array, softness: float, orders: Array, duals: Array, weights: Array
+) -> None:
+    """Dual coordinate descent, for squared loss with a penalty on the weights' length.
+
+    Each sample's bits, as +1 and -1, should sum with `weights` to its gap; to at least that where its side is +1, and
+    to at most that where it is -1. The last weight is a bias.
+    """
+    length = samples.shape[1]
+    planes, signs = weights[:-1].reshape(8, length), np.empty((8, length), np.float32)  # [bit, byte], to vectorise
+    for n in orders:
+        total, sample = weights[-1], samples[n]
+        for bit in range(8):
+            for k in range(length):
+                signs[bit, k] = np.float32(np.int32(sample[k]) >> bit & 1) * np.float32(2) - np.float32(1)
+                total += signs[bit, k] * planes[bit, k]
+        dual = duals[n] + (gaps[n] - total - softness * duals[n]) / (1.1 + softness)
+        dual = 0.0 if dual * sides[n] < 0 else dual
+        change, duals[n] = dual - duals[n], dual
+        if change:
+            weights[-1] += 0.1 * change
+            step = np.float32(change / (8 * length))
+            for bit in range(8):
+                for k in range(length):
+                    planes[bit, k] += step * signs[bit, k]
+
+
+def _passes(random: np.random.Generator, count: int, passes: int) -> Array:
+    return np.concatenate([random.permutation(count) for _ in range(passes)])
+
+
+def _shaped(weights: Array, like: Array) -> Array:
+    """From the solver's order to [row, column, bit]."""
+    return weights[:-1].reshape(8, -1).T.reshape(like.shape[:3])
+
+
+def _sums(samples: Array, votes: Array, bias: float) -> Array:
+    """What each sample's voters add up to."""
+    parts = np.array_split(samples.reshape(len(samples), votes.size // 8), len(samples) // 256 + 1)
+    return (
+        np.concatenate([np.unpackbits(p, 1, bitorder="little") @ (2 * votes.ravel()) for p in parts])
+        - votes.sum()
+        + bias
+    )
+
+
+def _false_alarms(material: Material, codebook: Codebook, seen: set[tuple[int, ...]]) -> Array:
+    """The codes round the highest false maxima that are not yet `seen`."""
+    (tall, wide), random, found = codebook.reach, material.random, []
+    for n, (codes, clear) in enumerate(material.scenery):
+        image = codebook.vote(codes[None]) + random.normal(0, 0.01, clear.shape).astype(np.float32)
+        image[0, ~clear] = -99
+        cells = local_maxima(image, 1 / (1 + np.exp(SLOPE - MIDDLE + 0.1)))[:, 1:]
+        found += [(image[0, y, x], n, y, x) for y, x in cells.tolist() if (n, y, x) not in seen]
+    blocks = np.empty((min(len(found), ALARMS), tall, wide, codebook.table.shape[0]), np.uint8)
+    for block, (_, n, y, x) in zip(blocks, sorted(found, reverse=True), strict=False):
+        seen.add((n, y, x))
+        codes = material.scenery[n].codes
+        rows, columns = np.arange(tall) + y - tall // 2, np.arange(wide) + x - wide // 2
+        block[:] = codes[rows.clip(0, len(codes) - 1)[:, None], columns.clip(0, codes.shape[1] - 1)]
+    return blocks
+
+
+def learn_codebook(material: Material, objects: Array, start: Codebook | None) -> Codebook:
+    """Change `start` as little as will tell `objects` from the scenery, and give the material's boxes."""
+    random, shape = material.random, (*material.subject.reach, material.descriptor.bits)
+    if start is None:
+        biases = np.array([MIDDLE - SLOPE, 0, 0, 0, 0, np.log(EDGE_ERROR), np.log(EDGE_ERROR)], np.float32)
+        start = Codebook(np.zeros(shape, np.float32), np.zeros((*shape, BOX_TERMS), np.float32), biases)
+    box_votes, biases = start.box_votes.copy(), start.biases.copy()
+    for term in range(4 if material.nearby else 0):
+        nearby, weights = np.array(material.nearby), np.zeros(start.votes.size + 1, np.float32)
+        gaps = np.array(material.terms)[:, term] - _sums(nearby, box_votes[..., term], biases[1 + term])
+        free, orders = np.zeros(len(gaps)), _passes(random, len(gaps), 6)
+        descend(nearby.reshape(len(gaps), -1), gaps, free, BOX_SOFTNESS, orders, free.copy(), weights)
+        box_votes[..., term] += _shaped(weights, box_votes)
+        biases[1 + term] += weights[-1]
+    codebook, weights = start, np.zeros(start.votes.size + 1, np.float32)
+    samples, sides, duals = objects, np.ones(len(objects)), np.zeros(len(objects))
+    seen: set[tuple[int, ...]] = set()
+    for _ in range(ROUNDS):
+        alarms, useful = _false_alarms(material, codebook, seen), (sides > 0) | (duals != 0)
+        samples = np.concatenate([samples[useful], alarms])
+        sides, duals = np.r_[sides[useful], -np.ones(len(alarms))], np.r_[duals[useful], np.zeros(len(alarms))]
+        gaps = sides - (_sums(samples, start.votes, start.biases[0]) - MIDDLE) / SLOPE
+        descend(samples.reshape(len(gaps), -1), gaps, sides, SOFTNESS, _passes(random, len(gaps), 8), duals, weights)
+        biases[0] = start.biases[0] + SLOPE * weights[-1]
+        codebook = Codebook(start.votes + np.float32(SLOPE) * _shaped(weights, box_votes), box_votes, biases.copy())
+    return codebook

@@ -1,0 +1,1 @@
+"""Tracks objects in video, and publishes the tracks."""

@@ -1,0 +1,117 @@
+"""The commands round the daemon."""
+
+import json
+import logging
+import os
+import sys
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import click
+
+from codebook.errors import InputError
+from tracker.cli.shared import DEFAULT_CONFIG, PATH
+from tracker.client.messages import DEFAULT_ENDPOINT
+
+UNSHOWN = {"version", "camera", "run", "time", "sequence", "path", "trouble", "cpu"}
+
+
+def show(topic: str, body: dict[str, Any]) -> str:
+    """One line, for people."""
+    if topic.startswith("tracks/") and "tracks" in body:
+        tracks = (f"{t['class']} {t['id']} [{' '.join(f'{v:.0f}' for v in t['box'])}]" for t in body["tracks"])
+        return f"{topic} frame {body['frame']}: {', '.join(tracks) or 'nothing'}"
+    rest = {key: value for key, value in body.items() if value and key not in UNSHOWN}
+    return f"{topic} " + " ".join(f"{key}={value}" for key, value in rest.items())
+
+
+@click.command()
+@click.argument("config", type=PATH, required=False)
+@click.option("--source", help="Watch this alone: a URL, a video, a folder of images, /dev/video0 or demo:")
+def run(config: Path | None, source: str | None) -> None:
+    """Watch the cameras of CONFIG (default: config.toml) and publish their tracks."""
+    with suppress(KeyboardInterrupt):
+        from tracker.daemon.config import load
+        from tracker.daemon.supervisor import Supervisor
+        from tracker.daemon.systemd import Journal
+
+        logging.basicConfig(level=logging.WARNING, handlers=[Journal()])
+        logging.getLogger("tracker").setLevel(logging.INFO)
+        Supervisor(lambda: load(config or (DEFAULT_CONFIG if source is None else None), source)).run()
+
+
+@click.command()
+@click.argument("endpoint", default=DEFAULT_ENDPOINT)
+@click.option("--topic", "topics", multiple=True, help="Such as tracks or status/yard. May be repeated.")
+@click.option("--json", "as_json", is_flag=True, help="Print each whole message as a line of JSON.")
+@click.option("--count", type=click.IntRange(1), help="Stop after so many messages.")
+@click.option("--timeout", type=click.FloatRange(0, 1e6), help="Fail after so many seconds without a message.")
+@click.option("--key", type=PATH, help="This client's .key_secret file.")
+@click.option("--server-key", type=PATH, help="The daemon's .key file.")
+def listen(
+    endpoint: str,
+    topics: tuple[str, ...],
+    as_json: bool,
+    count: int | None,
+    timeout: float | None,
+    key: Path | None,
+    server_key: Path | None,
+) -> None:
+    """Print what a daemon publishes."""
+    from tracker.client import Daemon, Gap, follow
+
+    try:
+        for item in islice(
+            follow(Daemon(endpoint, None, key, server_key), topics=topics or "", timeout=timeout), count
+        ):
+            if isinstance(item, Gap):
+                click.echo(f"{item.topic}: missed messages {item.first} to {item.last}", err=True)
+            else:
+                click.echo(
+                    json.dumps({"topic": item.topic, **item.body}) if as_json else show(item.topic, {**item.body})
+                )
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    except KeyboardInterrupt:
+        pass
+
+
+@click.command()
+@click.argument("config", type=PATH, default=DEFAULT_CONFIG)
+def check(config: Path) -> None:
+    """Read CONFIG, try each of its cameras, and say what is wrong."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from tracker.daemon.checking import try_camera
+    from tracker.daemon.config import load
+    from tracker.daemon.plan import make_plans
+    from tracker.daemon.sockets import read_keys
+
+    loaded = load(config)
+    read_keys(loaded)
+    plans, failed = make_plans(loaded, try_files=False), False
+    with ThreadPoolExecutor(32) as pool:
+        for name, (well, finding) in zip(plans, pool.map(try_camera, plans.values()), strict=True):
+            click.echo(f"{name}: {finding}")
+            failed |= not well
+    sys.exit(int(failed))
+
+
+@click.command()
+@click.argument("name", type=PATH)
+def keygen(name: Path) -> None:
+    """Write a CURVE key pair: NAME.key to hand out, and NAME.key_secret to keep."""
+    from zmq.auth.certs import create_certificates
+
+    for path in (Path(f"{name}.key"), Path(f"{name}.key_secret")):
+        if os.path.lexists(path):
+            raise InputError(f"{path}: exists already, and is left as it is")
+    os.umask(0o077)
+    public, secret = create_certificates(name.parent, name.name)
+    Path(public).chmod(0o644)
+    click.echo(f"public key: {public}\nsecret key: {secret}")
+
+
+COMMANDS = [run, listen, check, keygen]

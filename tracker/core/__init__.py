@@ -1,0 +1,1 @@
+"""Frames in, tracks out. Nothing here reads a file, a socket or a clock."""

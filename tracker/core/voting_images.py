@@ -1,0 +1,47 @@
+"""Whole-frame voting images, for people to look at. Tracking itself votes only in close-ups."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from codebook.boxes import Array, scale_of
+from codebook.geometry import STRIDE
+from codebook.model import Model
+from codebook.picture import Picture
+from codebook.windows import cut
+from tracker.core import instance
+from tracker.core.settings import Settings
+from tracker.core.target import Target
+
+MAX_CELLS = 12_000
+
+
+class VotingImages(NamedTuple):
+    of_class: Array  # from 0 to 1, by cell, at the target's scale
+    of_instance: Array
+    track_id: int
+
+
+def voting_images(model: Model, picture: Picture, target: Target | None, settings: Settings) -> VotingImages:
+    size = np.array([picture.width, picture.height])
+    step = scale_of(target.box, model.subject.size) if target else picture.height / 4 / model.subject.size[1]
+    step = max(step, (size.prod() / MAX_CELLS) ** 0.5 / STRIDE)
+    columns, rows = np.maximum(1, np.round(size / step / STRIDE)).astype(int)
+    places = np.array([[*(size - np.array([columns, rows]) * STRIDE * step) / 2, step]])
+    codes = model.descriptor.describe(cut(picture, places, (rows, columns)).pixels)
+    if model.codebook:
+        of_class = 1 / (1 + np.exp(-model.codebook.vote(codes)[0].clip(-30, 30)))
+    else:
+        of_class, maxima = np.zeros((rows, columns), np.float32), model.maxima(codes, places, 0.05)
+        np.maximum.at(of_class, tuple(maxima.cells[:, 1:].T), maxima.scores)
+    of_instance, cells = np.zeros_like(of_class), np.argwhere(of_class > 0.05)
+    if target:
+        middles = (cells[:, ::-1] + 0.5) * STRIDE * step + places[0, :2]
+        boxes = np.hstack([middles - target.box[2:] / 2, np.tile(target.box[2:], (len(cells), 1))])
+        votes, _ = instance.colour_votes(*picture, boxes, boxes[:0], instance.SIZE)
+        instance.add_shape_votes(codes, places, np.zeros(len(cells), np.int64), boxes, settings.shape, votes)
+        shares = instance.shares(target.counts, votes, np.ones(len(cells)), settings.mode, settings.eps)
+        of_instance[*cells.T] = of_class[*cells.T] * np.exp(
+            settings.keen / 2 * np.minimum(shares - target.usual_share, 0)
+        )
+    return VotingImages(of_class, of_instance, target.id if target else 0)

@@ -1,0 +1,68 @@
+"""Tracks and voting images, drawn on the picture."""
+
+import colorsys
+
+import cv2
+import numpy as np
+
+from codebook.boxes import Array
+from codebook.picture import Picture
+from tracker.core.target import Track
+from tracker.core.voting_images import VotingImages
+
+
+def to_bgr(picture: Picture) -> Array:
+    size = picture.width, picture.height
+    chroma = (cv2.resize(plane[:, : (size[0] + 1) // 2], size) for plane in (picture.v, picture.u))
+    planes = cv2.merge([picture.y[:, : size[0]], *chroma])
+    if not picture.full_range:
+        gains = np.array([255 / 219, 255 / 224, 255 / 224])
+        planes = cv2.transform(planes, np.column_stack([np.diag(gains), (0, 128, 128) - gains * (16, 128, 128)]))
+    return cv2.cvtColor(planes, cv2.COLOR_YCrCb2BGR)
+
+
+def colour(track_id: int) -> list[float]:
+    """Ids that follow each other get hues far apart."""
+    return [255 * level for level in colorsys.hsv_to_rgb(track_id * 0.382 % 1, 0.85, 1)]
+
+
+def _label(image: Array, text: str, x: int, y: int, paint: list[float]) -> None:
+    cv2.putText(image, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, max(0.5, len(image) / 900), paint, 1, cv2.LINE_AA)
+
+
+def draw_boxes(image: Array, boxes: Array, labels: list[str], paints: list[list[float]], bold: list[bool]) -> Array:
+    for box, label, paint, strong in zip(boxes.round().astype(int).tolist(), labels, paints, bold, strict=True):
+        cv2.rectangle(image, box, paint, max(2, len(image) // 300) if strong else 1)
+        _label(image, label, box[0], box[1] - 5, paint)
+    return image
+
+
+def render(picture: Picture, tracks: list[Track], widest: int) -> Array:
+    """As BGR. A hidden track gets a thin line."""
+    image, scale = to_bgr(picture), min(1, widest / picture.width)
+    image = cv2.resize(
+        image, (min(widest, picture.width), max(1, round(scale * picture.height))), interpolation=cv2.INTER_AREA
+    )
+    boxes, ids = np.array([track.box for track in tracks]) * scale, [track.id for track in tracks]
+    return draw_boxes(image, boxes, list(map(str, ids)), list(map(colour, ids)), [track.seen for track in tracks])
+
+
+def jpeg(image: Array) -> bytes:
+    return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+
+
+def add_votes(image: Array, votes: VotingImages) -> Array:
+    """The picture, then the class's voting image and one target's, as in the tracking paper's first figure."""
+    size, panels = (image.shape[1], image.shape[0]), [image]
+    faint = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+    target = f"track {votes.track_id}" if votes.track_id else "no track"
+    for title, heat in (("class votes", votes.of_class), (f"instance votes: {target}", votes.of_instance)):
+        levels = (cv2.resize(heat, size, interpolation=cv2.INTER_CUBIC).clip(0, 1) * 255).astype(np.uint8)
+        panels.append(cv2.addWeighted(cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO), 0.85, faint, 0.3, 0))
+        _label(panels[-1], title, 8, max(20, size[1] // 20), [255, 255, 255])
+    return np.hstack(panels)
+
+
+def draw_detections(image: Array, boxes: Array, scores: Array, least: float) -> Array:
+    labels = [f"{score:.2f}" for score in scores[scores >= least]]
+    return draw_boxes(image, boxes[scores >= least], labels, [colour(1)] * len(labels), [True] * len(labels))
