@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from codebook.boxes import Array, distinct
+from codebook.boxes import Array, distinct, overlaps
 from codebook.descriptor import Descriptor
 from codebook.exemplars import PRUNE
 from codebook.geometry import STRIDE
@@ -15,6 +15,7 @@ from codebook.windows import cut
 MAX_DETECTIONS = 300
 MAX_CELLS = 60_000  # in the finest scale, which bounds time and memory: larger pictures are shrunk
 FLOOR = 0.1
+NESTED = 0.7
 
 
 def pyramid(
@@ -36,8 +37,7 @@ def second_look(model: Model, picture: Picture, boxes: Array, scores: Array) -> 
     """Each box and score, averaged with what close-ups of it at three scales vote for."""
     total, weights, mean = boxes * scores[:, None] ** 2, scores**2, scores / 4
     for zoom in 2 ** (np.array([-0.2, 0, 0.2]) * model.subject.octaves):
-        growth = boxes[:, 2:] * (zoom - 1)
-        windows, codes = model.look_closely(picture, boxes + np.hstack([-growth / 2, growth]))
+        windows, codes = model.look_closely(picture, boxes, float(zoom))
         maxima = model.maxima(codes, windows.places, FLOOR / 2)
         for n, k in enumerate(maxima.best_in_each(boxes)):
             if k >= 0:
@@ -45,6 +45,13 @@ def second_look(model: Model, picture: Picture, boxes: Array, scores: Array) -> 
                 weights[n] += maxima.scores[k] ** 2
                 mean[n] += maxima.scores[k] / 4
     return total / weights[:, None], mean
+
+
+def nesting(boxes: Array) -> Array:
+    """What to multiply each score by, of boxes that are best first. One in or round a better one is likely wrong."""
+    areas, overlap = boxes[:, 2:].prod(1), np.tril(overlaps(boxes, boxes), -1)
+    shared = overlap / (1 + overlap) * np.add.outer(areas, areas)
+    return np.where((shared > 0.75 * np.minimum.outer(areas, areas)).any(1), NESTED, 1.0)
 
 
 def detect(model: Model, picture: Picture) -> tuple[Array, Array]:
@@ -60,4 +67,6 @@ def detect(model: Model, picture: Picture) -> tuple[Array, Array]:
     if len(kept):
         boxes, scores = second_look(model, picture, boxes[kept], scores[kept])
         kept = distinct(boxes, scores, PRUNE)
+        scores[kept] *= nesting(boxes[kept])
+        kept = kept[np.argsort(-scores[kept], kind="stable")]
     return boxes[kept], scores[kept]

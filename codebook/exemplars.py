@@ -26,12 +26,12 @@ class Exemplars:
 
     def __init__(self, codes: Array, boxes: Array, background: Array) -> None:
         self.codes, self.boxes, self.background = codes, boxes, background
-        self._class, self._background = Index(codes), Index(background)
+        self.indexes = Index(codes), Index(background)
 
     def hypotheses(self, codes: Array, place: Array) -> tuple[Array, Array]:
         """The boxes that one window's patches propose, in the picture's pixels, and the quality of each."""
         words = as_words(codes).reshape(-1, self.codes.shape[1])
-        (neighbours, near), (_, far) = self._class.nearest(words), self._background.nearest(words)
+        (neighbours, near), (_, far) = (index.nearest(words) for index in self.indexes)
         voters = np.flatnonzero((near <= far) & (neighbours >= 0))
         boxes = self.boxes[neighbours[voters]].astype(float)
         boxes[:, 0] += (voters % codes.shape[1] + 0.5) * STRIDE

@@ -5,6 +5,7 @@ import numpy as np
 from codebook.boxes import Array
 from codebook.jit import kernel
 
+DEPTH = 16  # codes read from a neighbouring bucket. Learned codes crowd into a few, where any is near enough.
 NOWHERE = 999  # the distance to a neighbour that was not found
 
 
@@ -68,7 +69,8 @@ def probe(queries: Array, codes: Array, picks: Array, starts: Array, members: Ar
             key = key_of(queries, n, picks, table)
             for flip in range(picks.shape[1] + 1):
                 bucket = key ^ (1 << flip >> 1)
-                for slot in range(starts[table, bucket], starts[table, bucket + 1]):
+                first, limit = np.int64(starts[table, bucket]), DEPTH if flip else 4 * DEPTH
+                for slot in range(first, min(np.int64(starts[table, bucket + 1]), first + limit)):
                     member, distance = members[table, np.uint64(slot)], 0
                     for word in range(codes.shape[1]):
                         distance += ones(queries[n, word] ^ codes[member, word])  # type: ignore[assignment]

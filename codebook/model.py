@@ -70,10 +70,10 @@ class Model:
     def name(self) -> str:
         return self.subject.name
 
-    def look_closely(self, picture: Picture, boxes: Array) -> tuple[Windows, Array]:
+    def look_closely(self, picture: Picture, boxes: Array, zoom: float = 1.0) -> tuple[Windows, Array]:
         """Cut a window round each box, at the scale that the model knows best, and describe its patches."""
-        cells = self.subject.close_up
-        windows = cut(picture, centred(boxes, self.subject.size, cells), cells)
+        cells, (width, height) = self.subject.close_up, self.subject.size
+        windows = cut(picture, centred(boxes, (zoom * width, zoom * height), cells), cells)
         return windows, self.descriptor.describe(windows.pixels)
 
     def maxima(self, codes: Array, places: Array, floor: float) -> Maxima:

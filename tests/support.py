@@ -132,16 +132,21 @@ class Running:
     def workers(self):
         return [child for child in psutil.Process(self.process.pid).children() if child.status() != "zombie"]
 
+    def next(self):
+        """None if nothing comes soon."""
+        if self.socket.poll(200):
+            return Message.unpack(self.socket.recv())
+        assert self.process.poll() is None, self.log
+        return None
+
     def until(self, topic, test=lambda _: True, seconds=40):
         """The body of the next message on a topic that passes the test."""
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
-            if self.socket.poll(200):
-                self.heard.append(message := Message.unpack(self.socket.recv()))
+            if message := self.next():
+                self.heard.append(message)
                 if message.topic == topic and test(message.body):
                     return message.body
-            else:
-                assert self.process.poll() is None, self.log
         raise AssertionError(f"nothing fitting on {topic}\n{self.heard[-3:]}\n{self.log}")
 
     def state(self, camera, state):

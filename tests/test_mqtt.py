@@ -13,7 +13,7 @@ from tests.support import free_port, listening, program, wait_for
 def broker(tmp_path, stack):
     """Returns its port, and a function that starts it and gives the latest payload of each topic."""
     port, latest = free_port(), {}
-    subprocess.run([program("mosquitto_passwd"), "-bc", tmp_path / "users", "box", "Zq9secret"], check=True)
+    subprocess.run([program("mosquitto_passwd"), "-c", "-b", tmp_path / "users", "box", "Zq9secret"], check=True)
     (tmp_path / "broker.conf").write_text(f"listener {port} 127.0.0.1\npassword_file {tmp_path}/users\nuser root\n")
 
     def start():

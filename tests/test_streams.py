@@ -1,5 +1,6 @@
 """The daemon against a real RTSP server, and the ways that cameras fail."""
 
+import base64
 import http.server
 import signal
 import subprocess
@@ -8,14 +9,26 @@ import time
 from dataclasses import replace
 from urllib.parse import quote
 
+import av
 import cv2
 import numpy as np
 import pytest
 
 from codebook.boxes import overlap
-from tests.support import PASSING, STANDING, encode, film, free_port, houghtrack, program, silent_server, wait_for
+from tests.support import (
+    HOUGHTRACK,
+    PASSING,
+    STANDING,
+    encode,
+    film,
+    free_port,
+    houghtrack,
+    program,
+    silent_server,
+    wait_for,
+)
 
-AWKWARD = "Zq9 m@rk#er/?%:x"
+AWKWARD = "Zq9 m@rk#er/?%x"  # mediamtx takes no colon, so that has a test of its own
 
 
 def camera(url, extra=""):
@@ -114,6 +127,16 @@ def test_an_awkward_password_connects(rtsp, standing, tmp_path, way, monkeypatch
     wait_for(lambda: houghtrack("check", tmp_path / "c.toml").stdout == "yard: ok, 640x360\n")
 
 
+def test_a_password_with_a_colon_reaches_the_camera_whole():
+    with silent_server() as server:
+        server.settimeout(30)
+        url = f"rtsp://admin:{AWKWARD}:1@127.0.0.1:{server.getsockname()[1]}/cam"
+        with subprocess.Popen([HOUGHTRACK, "track", url]), server.accept()[0] as link:
+            link.recv(4096)
+            link.sendall(b'RTSP/1.0 401 Unauthorized\r\nCSeq: 1\r\nWWW-Authenticate: Basic realm="cam"\r\n\r\n')
+            assert base64.b64encode(f"admin:{AWKWARD}:1".encode()) in link.recv(4096)
+
+
 def test_a_password_is_in_no_output(run, rtsp, standing):
     server = rtsp("another").start()
     server.play(standing)
@@ -159,8 +182,15 @@ def test_boxes_and_zones_are_right_when_a_stream_changes_to_an_odd_size(run, rts
 @pytest.mark.parametrize("codec", ["libx264", "libx265"])
 def test_lost_and_damaged_frames_bring_no_crash_and_no_false_tracks(run, rtsp, tmp_path, codec):
     server = rtsp().start()
-    damage = ["-bsf:v", r"noise=amount=if(eq(mod(n\,17)\,5)\,300\,0):drop=eq(mod(n\,13)\,7)"]
-    server.play(encode(tmp_path / "v.mp4", film(STANDING), codec=codec, bf="0"), options=damage)
+    whole = encode(tmp_path / "whole.ts", film(replace(STANDING, seconds=12)), codec=codec, bf="0")
+    with av.open(whole) as source, av.open(tmp_path / "damaged.ts", "w") as damaged:
+        stream = damaged.add_stream_from_template(source.streams.video[0])
+        for n, packet in enumerate(source.demux()):
+            if packet.size and n % 23 != 17:
+                kept = av.Packet(bytes(packet)[: packet.size // 2] if n % 30 in (20, 25) else bytes(packet))
+                kept.pts, kept.dts, kept.time_base, kept.stream = packet.pts, packet.dts, packet.time_base, stream
+                damaged.mux(kept)
+    server.play(tmp_path / "damaged.ts")
     daemon = run(camera(server.url()))
     daemon.tracked("yard")
     bodies = [daemon.until("tracks/yard") for _ in range(50)]

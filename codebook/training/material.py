@@ -22,7 +22,9 @@ MAX_BACKGROUND = 100_000
 VIEWS = 2400  # close-ups of objects to learn votes from
 SCENERY_CELLS = 2_000_000
 OFF_TARGET = 0.3  # a box that overlaps every object by less is a false alarm
-WRONG_SCALE = 0.8  # octaves
+SWAP = 0.5  # the share of close-ups whose surroundings are replaced by other scenery
+MISFIT = 0.9, 1.5  # octaves off its scale, at which an object is shown as a false alarm
+WRONG_SCALE = 0.8  # octaves off, beyond which its patches are background
 
 
 class Scenery(NamedTuple):
@@ -43,18 +45,19 @@ def inside(points: Array, boxes: Array) -> Array:
     return result
 
 
-def surroundings(image: Array, box: Array, mirrored: bool, reflected: bool) -> tuple[Picture, Array]:
-    """A box's neighbourhood. Past the image's edge it may be `reflected`, or tight crops would teach their border."""
-    margin = math.ceil(0.7 * max(box[2:]))
+def surroundings(image: Array, box: Array, mirrored: bool) -> tuple[Picture, Array]:
+    """A box's neighbourhood. It is continued past the image's edge, or tight crops would teach their border."""
+    margin = math.ceil(0.9 * max(box[2:]))
     low, high = np.floor(box[:2]).astype(int) - margin, np.ceil(box[:2] + box[2:]).astype(int) + margin
     start, stop = low.clip(0), high.clip(0, image.shape[1::-1])
+    shrink = max(1, math.sqrt(box[2] * box[3]) / 192)
     crop = image[start[1] : stop[1], start[0] : stop[0]]
-    shrink = max(1, math.sqrt(box[2] * box[3]) / 256)
-    box = np.r_[box[:2] - (low if reflected else start), box[2:]] / shrink
-    crop = cv2.resize(crop, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
-    if reflected:
-        (left, top), (right, bottom) = (np.round(side / shrink).astype(int) for side in (start - low, high - stop))
-        crop = cv2.copyMakeBorder(crop, top, bottom, left, right, cv2.BORDER_REFLECT)
+    crop = cv2.resize(crop, np.ceil((stop - start) / shrink).astype(int).tolist(), interpolation=cv2.INTER_AREA)
+    (left, top), (right, bottom) = (np.round(side / shrink).astype(int) for side in (start - low, high - stop))
+    crop, box = (
+        cv2.copyMakeBorder(crop, top, bottom, left, right, cv2.BORDER_REPLICATE),
+        np.r_[box[:2] - low, box[2:]] / shrink,
+    )
     if mirrored:
         crop, box[0] = cv2.flip(crop, 1), crop.shape[1] - box[0] - box[2]
     return Picture.from_bgr(crop), box
@@ -71,6 +74,7 @@ class Material:
         self.nearby: list[Array] = []  # those round cells near the centres
         self.terms: list[Array] = []  # and the box that each of these should vote for
         self.scenery: list[Scenery] = []
+        self._elsewhere = np.empty(0)
         self._codes: list[Array] = []
         self._boxes: list[Array] = []
         self._background: list[Array] = []
@@ -78,14 +82,16 @@ class Material:
     def add(self, example: Example) -> None:
         for box in example.boxes:
             views = int(self._views + self.random.random())
-            for side in range(min(views, 4)):
-                mirrored = bool(side % 2) if views > 1 else self.random.random() < 0.5
-                picture, placed = surroundings(example.image, box, mirrored, reflected=side != 3)
-                self.add_views(picture, placed, len(range(side, views, 4)))
+            for side in range(min(views, 2)):
+                mirrored = bool(side) if views > 1 else self.random.random() < 0.5
+                picture, placed = surroundings(example.image, box, mirrored)
+                self.add_views(picture, placed, len(range(side, views, 2)))
+                self._add_misfits(picture, placed, len(range(side, views, 2)))
         self._add_scenery(Picture.from_bgr(example.image), example)
 
     def add_described(self, windows: Array) -> None:
         """Windows of nothing but background."""
+        self._elsewhere = windows
         self.scenery += [Scenery(codes, np.ones(codes.shape[:2], bool)) for codes in windows]
         self._background.append(as_words(windows[:, ::2, ::2]).reshape(-1, self.descriptor.bits // 64))
 
@@ -104,15 +110,32 @@ class Material:
         places[:, :2] += random.uniform(-0.5, 0.5, (count, 2)) * STRIDE * places[:, 2:]
         for codes, place in zip(self.descriptor.describe(cut(picture, places, cells).pixels), places, strict=True):
             middles = patch_middles(codes.shape, place)
+            chosen = inside(middles, box[None])
+            if len(self._elsewhere) and random.random() < SWAP:  # so that the votes do not lean on the surroundings
+                other = self._elsewhere[random.integers(len(self._elsewhere))]
+                other = np.pad(np.roll(other, random.integers(99), 1), ((0, cells[0]), (0, cells[1]), (0, 0)), "wrap")
+                codes = np.where(chosen[..., None], codes, other[: cells[0], : cells[1]])
             self.centred.append(codes[1:-1, 1:-1].copy())
             for row, column in ((1, 1), random.integers(0, 3, 2)):
                 offset = box[:2] + box[2:] / 2 - middles[row + tall // 2, column + wide // 2]
                 self.nearby.append(codes[row : row + tall, column : column + wide].copy())
                 self.terms.append(np.r_[offset / place[2] / BOX_UNIT, np.log(box[2:] / place[2] / subject.size)])
-            chosen = inside(middles, box[None])  # one exemplar for each patch inside the box
+            # One exemplar for each patch inside the box.
             seen = np.hstack([box[:2] - middles[chosen], np.tile(box[2:], (chosen.sum(), 1))]) / place[2]
             self._codes.append(as_words(codes)[chosen])
             self._boxes.append(np.hstack([seen[:, :2], seen[:, 2:].clip(1)]).round().clip(-9999, 9999).astype(np.int16))
+
+    def _add_misfits(self, picture: Picture, box: Array, count: int) -> None:
+        """The object at scales far from its own, which are false alarms."""
+        random, (tall, wide) = self.random, self.subject.reach
+        zooms = 2 ** (random.uniform(*MISFIT, (count, 1)) * random.choice((-1, 1), (count, 1)))
+        boxes = np.hstack([box[:2] + box[2:] * (1 - zooms) * random.uniform(0.1, 0.9, (count, 2)), box[2:] * zooms])
+        clear = np.pad(np.ones((3, 3), bool), ((tall // 2,), (wide // 2,)))
+        places = centred(boxes, self.subject.size, clear.shape)
+        described = self.descriptor.describe(cut(picture, places, clear.shape).pixels)
+        self.scenery += [Scenery(codes, clear) for codes in described]
+        for codes, place in zip(described, places, strict=True):
+            self._background.append(as_words(codes)[inside(patch_middles(codes.shape, place), box[None])][::2])
 
     def _add_scenery(self, picture: Picture, example: Example) -> None:
         everything = np.vstack([example.boxes, example.ignored])

@@ -15,7 +15,7 @@ from codebook.training.general import general
 from codebook.training.material import Material
 from codebook.training.votes import learn_codebook
 
-SIDE = 64.0  # of a square with a usual object's area, at the model's scale
+SIDE = 80.0  # of a square with a usual object's area, at the model's scale
 KEPT_EXAMPLES = 400
 HELD_OUT = 5  # one image in so many, up to MAX_HELD_OUT
 MAX_HELD_OUT = 100

@@ -11,7 +11,7 @@ from codebook.voting import Codebook, local_maxima
 ROUNDS = 6  # of looking for false alarms
 ALARMS = 3000  # added in each
 SLOPE, MIDDLE = 3.0, 1.0  # a margin of m has log-odds SLOPE * m + MIDDLE
-SOFTNESS = 0.05  # how far a sample may be left unexplained, for the centres
+SOFTNESS = 0.2  # how far a sample may be left unexplained, for the centres
 BOX_SOFTNESS = 0.5
 EDGE_ERROR = 0.04  # in heights
 

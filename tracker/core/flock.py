@@ -1,39 +1,46 @@
-"""The targets of one class."""
+"""The targets of one class, from birth to end."""
 
+import math
 from collections.abc import Iterator
 
-import lap
 import numpy as np
 
-from codebook.boxes import Array, overlaps, shared_area
+from codebook.boxes import Array, overlaps, scale_of, shared_area
 from codebook.errors import InputError
 from codebook.jit import kernel
 from codebook.model import Model
 from codebook.picture import Picture
-from tracker.core import instance, particles
+from tracker.core import entries, instance, particles
+from tracker.core.association import assign, earlier_self
 from tracker.core.motion import Motion
 from tracker.core.settings import Settings
 from tracker.core.sightings import Sightings, look
-from tracker.core.target import Target, Track
+from tracker.core.target import EVERY, NOBODY, Target, Track
 
 MAX_TARGETS = 256
-STAT = {"close": 0, "ex": 0, "glance": 0}
+APART = 0.3  # nothing is born that overlaps a seen target by more
+MOVING = 0.15  # the share of a box that must change
+COVERED = 0.4  # the share of a box that others must hide
+ENOUGH_PIXELS = 0.85  # of a usual object's size, at the finest scale
+GLANCE_SLACK = 0.1  # of instance share
+UNBELIEVED, NEVER_BELIEVED = -0.5, -0.2  # the beliefs at which a confirmed target ends, and an unconfirmed one
 
 
 def boxes_of(targets: list[Target]) -> Array:
-    return np.array([target.box for target in targets]).reshape(-1, 4)
+    return np.array([target.box for target in targets]) if targets else NOBODY
 
 
 class Flock:
     def __init__(self, model: Model, settings: Settings, ids: Iterator[int], random: np.random.Generator) -> None:
         self.model, self._settings, self._ids, self._random = model, settings, ids, random
         self.targets: list[Target] = []
-        self.seen = boxes_of([])
-        self._time = self._elapsed = 0.0
+        self.seen = NOBODY  # the boxes of those that were seen in the latest frame
+        self._last = self._time = self._elapsed = 0.0
+        self._size = 0, 0
 
     def predict(self, time: float, elapsed: float, motion: Motion) -> None:
         self._last, self._time, self._elapsed = self._time, time, elapsed
-        self._noise = self._random.standard_normal((len(self.targets), 2, 2, 2, particles.COUNT // 2))
+        self._noise = particles.noise(len(self.targets), self._random)
         for target, noise in zip(self.targets, self._noise, strict=True):
             if motion.panning:
                 target.smoother.shift(motion.shift)
@@ -43,168 +50,121 @@ class Flock:
         self.seen = boxes_of([target for target in self.targets if target.seen_at == self._last])
 
     def update(self, picture: Picture, motion: Motion, candidates: Array) -> None:
-        s, time = self._settings, self._time
-        self._size = picture.width, picture.height
+        s, time, self._size = self._settings, self._time, (picture.width, picture.height)
         watched = [t for t in self.targets if time - t.seen_at < s.watch or t.pinned is not None]
-        if s.adapt and s.glance > -1 and watched:
-            crowded = (overlaps(boxes_of(watched) * (1, 1, 1.5, 1), boxes_of(watched) * (1, 1, 1.5, 1)) > 0).sum(1) > 1
-            for t, c in zip(watched, crowded):
-                if (
-                    t.id
-                    and not c
-                    and t.score > 0.6
-                    and t.lessons > 5
-                    and time - t.measured_at < s.glance_t
-                    and t.seen_at == self._last
-                ):
-                    if t.colour_shares(picture, t.box[None])[0] > t.colour_share - s.glance:
-                        t.seen_at = time
-                        STAT["glance"] += 1
-            watched = [t for t in watched if t.seen_at < time]
-        expected = np.vstack([boxes_of(watched), candidates])
-        STAT["close"] += len(expected)
-        if len(expected):
-            seen = look(self.model, picture, expected, s)
-            total = seen.votes[seen.strong].sum(0)
-            owners = self._associate(picture, seen, motion, total)
-            self.seen = boxes_of([t for t in self.targets if t.seen_at == time])
-            if s.births:
-                self._births(seen, owners, motion, total)
+        watched = self._glance(picture, watched) if s.adapt else watched
+        if watched or len(candidates):
+            seen = look(self.model, picture, np.concatenate([boxes_of(watched), candidates]), s)
+            unclaimed = self._follow(seen, motion)
+            self.seen = boxes_of([target for target in self.targets if target.seen_at == time])
+            for k in (unclaimed & (seen.scores > s.birth_score)).nonzero()[0] if s.births else ():
+                self._try_birth(seen, k, motion)
         for target, noise in zip(self.targets, self._noise, strict=False):
-            if (
-                target.seen_at < time
-                and s.adapt
-                and (
-                    target.pinned is not None
-                    or (
-                        target.id
-                        and target.colour_share
-                        and time - target.voted_at < s.c_all
-                        and covered(target.box, self.seen) < 0.2
-                    )
-                )
-            ):
+            if target.pinned is not None and not target.mean_score:
                 target.follow_colours(picture, time, noise[1])
-        if not len(expected):
-            self.seen = boxes_of([t for t in self.targets if t.seen_at == time])
+
+    def _glance(self, picture: Picture, watched: list[Target]) -> list[Target]:
+        """A lone target whose own entries still vote at its predicted box needs no close-up. Returns the others."""
+        recent = self._time - self._settings.glance * 1.01
+        steady = [
+            t for t in watched if t.measured_at > recent and t.seen_at == self._last and t.lessons > 5 and t.score > 0.6
+        ]
+        if steady:
+            boxes = boxes_of(steady)
+            lone = alone(boxes, boxes_of(watched))
+            votes = entries.colour_votes(*picture, boxes[lone], NOBODY, entries.FIRST_SHAPE)[0]
+            for n, target in enumerate(t for t, is_lone in zip(steady, lone.tolist(), strict=True) if is_lone):
+                if instance.shares(target.chances, votes[n : n + 1], EVERY)[0] > target.colour_share - GLANCE_SLACK:
+                    target.seen_at = self._time
+        return [target for target in watched if target.seen_at < self._time]
+
+    def _follow(self, seen: Sightings, motion: Motion) -> Array:
+        """Weigh each target's particles by its instance votes, and learn from the posterior. Returns what is left."""
+        if not self.targets or not len(seen.boxes):
+            return np.ones(len(seen.boxes), bool)
+        odds, shares = np.zeros((2, len(self.targets), len(seen.boxes)))
+        for i, target in enumerate(self.targets):
+            if target.seen_at < self._time:
+                odds[i], shares[i] = target.evidence(seen, hidden=target.seen_at < self._last)
+        chosen, owners, posteriors = assign(odds)
+        for i, (target, k) in enumerate(zip(self.targets, chosen.tolist(), strict=True)):
+            if k >= 0:
+                target.update(seen.boxes, seen.variances, posteriors[i], self._noise[i, 1])
+                target.measure(seen.boxes[k], seen.errors[k], self._time)
+                self._credit(target, seen, k, posteriors[i], shares[i, k], motion)
+        return np.asarray(owners < 0)
+
+    def _credit(self, target: Target, seen: Sightings, k: int, posterior: Array, share: float, motion: Motion) -> None:
+        subject = self.model.subject
+        target.moved = target.moved or motion.share(target.box) > MOVING
+        target.believe(
+            float(seen.scores[k]), math.log2(ENOUGH_PIXELS * subject.finest / scale_of(target.box, subject.size))
+        )
+        if self._settings.adapt and seen.strong[k] and posterior[k] > instance.SURE:
+            target.learn(seen, k, posterior, share, self._elapsed)
+
+    def _try_birth(self, seen: Sightings, k: int, motion: Motion) -> None:
+        """The class's votes only say where to look. It is the exemplar detector that starts a target."""
+        box, window = seen.boxes[k : k + 1], seen.windows[k]
+        if len(self.targets) >= MAX_TARGETS or overlaps(box, self.seen).max(initial=0) > APART:
+            return
+        found = self.model.exemplars.detect([(seen.codes[window], seen.places[window])], 3)
+        enough = found.counts >= self._settings.birth_hypotheses * self.model.subject.patches
+        if (enough & (overlaps(box, found.boxes)[0] > 0.5)).any():
+            self.targets.append(target := Target(box[0], seen.errors[k], self._time, self._settings, self._random))
+            self._credit(target, seen, k, (np.arange(len(seen.boxes)) == k) * 1.0, 0.0, motion)
 
     def pin(self, picture: Picture, box: Array, time: float) -> int:
-        s = self._settings
-        seen = look(self.model, picture, box[None].astype(float), s)
-        fits = overlaps(box[None], seen.boxes)[0]
-        voted = box + (seen.boxes[fits.argmax()] - box) * s.fit if fits.max(initial=0) > 0.4 else box
-        near = overlaps(voted[None], self.seen_boxes())[0]
+        """Start from a user's box, in place of any target that is there. Returns its id."""
         if len(self.targets) >= MAX_TARGETS:
             raise InputError(f"there are {MAX_TARGETS} targets already, which is the limit")
-        t = Target(voted, np.full(2, 0.02), time, s, self._random)
-        t.id = (near.max(initial=0) > 0.5 and self.targets.pop(int(near.argmax())).id) or next(self._ids)
-        t.pinned, t.moved, t.belief, t.score = (
-            np.r_[box[:2] - voted[:2], box[2:]] / np.tile(voted[2:], 2),
-            True,
-            s.trust,
-            1.0,
+        seen = look(self.model, picture, box[None], self._settings)
+        fits = overlaps(box[None], seen.boxes)[0]
+        voted = (box + seen.boxes[fits.argmax()]) / 2 if fits.max(initial=0) > 0.4 else box  # one frame's vote is noisy
+        there, target = (
+            overlaps(voted[None], boxes_of(self.targets))[0],
+            Target(voted, np.full(2, 0.02), time, self._settings, self._random),
         )
-        votes, beside = instance.colour_votes(*picture, voted[None], voted[None][:0], instance.SIZE)
-        instance.count(t.counts, votes[0], 0 * votes[0], beside[0], 0.0, s.bg)
-        t.lessons, t.colour_share = 1, t.colour_shares(picture, voted[None])[0] - 0.03
-        self.targets.append(t)
-        return t.id
-
-    def seen_boxes(self):
-        return boxes_of(self.targets)
+        target.id = (there.max(initial=0) > 0.5 and self.targets.pop(int(there.argmax())).id) or next(self._ids)
+        target.pinned = np.concatenate([box[:2] - voted[:2], box[2:]]) / np.tile(voted[2:], 2)
+        target.score, target.mean_score = 1.0, float(voted is not box)
+        target.learn_colours(picture)
+        self.targets.append(target)
+        return target.id
 
     def confirm_and_prune(self) -> None:
-        s, time = self._settings, self._time
         for target in self.targets:
-            if target.seen_at < time:
-                target.exposed += self._elapsed * (covered(target.box, self.seen) < 0.4)
-                target.belief -= 0 if target.id or target.silenced else 0.3
-            elif not target.id and not target.silenced and target.belief >= s.confirm:
-                self._confirm(target)
-        self.targets = [t for t in self.targets if self._alive(t)]
+            waiting = not target.id and not target.silenced
+            if target.seen_at < self._time:
+                target.exposed += self._elapsed * (covered(target.box, self.seen) < COVERED)
+                target.belief -= 0.3 * waiting
+            elif waiting and target.belief >= self._settings.confirming_belief:
+                if old := earlier_self(target, self.targets):
+                    old.belief, old.pinned, target.pinned = -np.inf, None, old.pinned
+                target.id = old.id if old else next(self._ids)
+        self.targets = [target for target in self.targets if self._lives(target)]
 
-    def _alive(self, t):
-        s, unseen = self._settings, self._time - t.seen_at
-        if t.pinned is not None:
+    def _lives(self, target: Target) -> bool:
+        s, unseen = self._settings, self._time - target.seen_at
+        if target.pinned is not None:
             return unseen < s.keep or not s.births
-        if t.exposed <= 1 and unseen and not self._inside(t.box) and unseen > 0.5:
-            return False
-        return unseen < s.keep and t.belief > (s.drop if t.id else -0.2)
+        left = unseen > 0.5 and target.exposed <= 1 and not self._in_view(target.box)  # a long guess proves nothing
+        return not left and unseen < s.keep and target.belief > (UNBELIEVED if target.id else NEVER_BELIEVED)
 
-    def _confirm(self, target):
-        s = self._settings
-        best, merit = None, -s.back
-        for old in self.targets:
-            if old.id and old.seen_at < target.born and old.belief > s.drop and old.lessons > 3 and s.adapt:
-                gap = self._time - old.seen_at
-                was = old.smoother.box(min(gap, 1.0))
-                far = np.hypot(*((target.box[:2] + target.box[2:] / 2 - was[:2] - was[2:] / 2) * (1, 2))) / was[3]
-                if far < 0.5 + 0.6 * min(gap, 4) and abs(np.log(target.box[3] / was[3])) < 0.25 + 0.03 * gap:
-                    m = instance.shares(old.counts, target.counts[:1], np.ones(1), s.mode, s.eps)[0] - old.usual_share
-                    if m > merit:
-                        best, merit = old, m
-        if best:
-            target.id, best.belief = best.id, -np.inf
-        else:
-            target.id = next(self._ids)
+    def _in_view(self, box: Array) -> bool:
+        x, y, w, h = box.tolist()
+        return bool(0 < x + w / 2 < self._size[0] and 0 < y + h / 2 < self._size[1])
 
-    def _associate(self, picture, seen: Sightings, motion: Motion, total: Array) -> Array:
-        s, time = self._settings, self._time
-        targets = self.targets
-        if not targets or not len(seen.boxes):
-            return np.full(len(seen.boxes), -1)
-        odds, shares = np.zeros((2, len(targets), len(seen.boxes)))
-        for i, t in enumerate(targets):
-            if t.seen_at < time:
-                odds[i], shares[i] = t.evidence(seen, t.seen_at < self._last)
-        _, chosen, owners = lap.lapjv(30 - np.log(odds + 1e-9), extend_cost=True, cost_limit=30)
-        posterior = odds * ((owners < 0) | (owners == np.arange(len(targets))[:, None]))
-        posterior /= posterior.sum(1, keepdims=True) + 1
-        for i, (t, k) in enumerate(zip(targets, chosen.tolist(), strict=True)):
-            if k >= 0:
-                t.moved = t.moved or motion.share(seen.boxes[k]) > 0.15
-                t.voted_at = time
-                t.update(seen, k, posterior[i], time, self._noise[i, 1])
-                if s.adapt and seen.strong[k] and posterior[i, k] > 0.7:
-                    t.learn(seen, k, total - seen.votes[k], shares[i, k], self._elapsed)
-                    if True:
-                        t.colour_share = t.colour_shares(picture, t.box[None])[0]
-        return owners
-
-    def _births(self, seen: Sightings, owners: Array, motion: Motion, total: Array) -> None:
-        s = self._settings
-        for k in np.flatnonzero((owners < 0) & (seen.scores > s.birth))[: MAX_TARGETS - len(self.targets)]:
-            box, n = seen.boxes[k : k + 1], seen.windows[k]
-            if overlaps(box, self.seen).max(initial=0) > s.apart:
-                continue
-            STAT["ex"] += 1
-            found = self.model.exemplars.detect([(seen.codes[n], seen.places[n])], 3)
-            if not ((overlaps(box, found.boxes)[0] > 0.5) & (found.counts >= s.qd * self.model.subject.patches)).any():
-                continue
-            t = Target(seen.boxes[k], seen.errors[k], self._time, s, self._random)
-            t.moved = motion.share(t.box) > 0.15
-            t.believe(seen.scores[k])
-            t.learn(seen, k, total - seen.votes[k] * seen.strong[k], 0.0, 0.0)
-            self.targets.append(t)
-
-    def _inside(self, b):
-        return 0 < b[0] + b[2] / 2 < self._size[0] and 0 < b[1] + b[3] / 2 < self._size[1]
+    def _reported(self, target: Target) -> bool:
+        s, unseen = self._settings, self._time - target.seen_at
+        if not unseen or target.pinned is not None:
+            return True
+        patience = min(s.report_covered, 0.1 + 0.44 * (target.seen_at - target.born))  # a young one's speed is unsure
+        return target.exposed <= s.report_exposed and unseen <= patience and self._in_view(target.box)
 
     def tracks(self, time: float) -> list[Track]:
-        s = self._settings
         return [
-            t.track(self.model.name, time, t.seen_at == self._time)
-            for t in self.targets
-            if t.id
-            and (
-                t.seen_at == self._time
-                or t.pinned is not None
-                or (
-                    t.exposed <= s.report
-                    and self._time - t.seen_at <= min(s.report_hidden, (t.seen_at - t.born) * s.mt + 0.1)
-                    and self._inside(t.box)
-                )
-            )
+            t.track(self.model.name, time, t.seen_at == self._time) for t in self.targets if t.id and self._reported(t)
         ]
 
 
@@ -216,3 +176,15 @@ def covered(box: Array, others: Array) -> float:
         if other[1] + other[3] > box[1] + 0.9 * box[3]:
             total += shared_area(box, other) / (box[2] * box[3])
     return total
+
+
+@kernel
+def alone(boxes: Array, everyone: Array) -> Array:
+    """Whether each box, itself among `everyone`, has room of a quarter of a width on both sides."""
+    result = np.empty(len(boxes), np.bool_)
+    for n, (x, y, w, h) in enumerate(boxes):
+        near = 0
+        for u, v, width, height in everyone:
+            near += abs(x + w / 2 - u - width / 2) < 0.75 * (w + width) and v < y + h and y < v + height
+        result[n] = near <= 1
+    return result

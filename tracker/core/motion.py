@@ -31,8 +31,8 @@ class Motion:
         self.relit = bool(before.size) and (had != self._light[1] or not 0.75 < self._light[0] / was < 1.33)
 
     def share(self, box: Array) -> float:
-        """How much of a box has moved."""
-        return moved_share(self.moved, box / self.cell)
+        """How much of a box has moved, as far as can be told."""
+        return 0.0 if self.panning else moved_share(self.moved, box / self.cell)
 
 
 @kernel

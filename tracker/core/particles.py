@@ -11,27 +11,38 @@ from codebook.jit import kernel
 
 COUNT = 64
 BLUR = 0.5  # the share of the cloud's covariance that lies inside each particle
+# Across then down; place then velocity. In heights, and for WANDER over one second.
+AT_BIRTH = np.array([[0.04, 0.77], [0.04, 0.25]])
+WANDER = np.array([[0.057, 0.18], [0.057, 0.058]])
+SLOWING = 3.3  # seconds in which a target that stays hidden is expected to lose its speed
+SIZE_ERROR = 0.094  # in the log of its height
 
 
-def scatter(box: Array, spread: Array, random: np.random.Generator) -> Array:
-    """A cloud at rest round a box's middle. `spread` is [axis, place or velocity], in heights."""
-    half = random.standard_normal((2, 2, COUNT // 2)) * spread[..., None] * box[3]
+def scatter(box: Array, random: np.random.Generator) -> Array:
+    """A cloud at rest round a box's middle."""
+    half = random.standard_normal((2, 2, COUNT // 2)) * AT_BIRTH[..., None] * box[3]
     cloud = np.concatenate([half, -half], axis=2)
     cloud[:, 0] += (box[:2] + box[2:] / 2)[:, None]
     return cloud
 
 
+def noise(clouds: int, random: np.random.Generator) -> Array:
+    """For each cloud, what `drift` needs and then what `resample` needs."""
+    return random.standard_normal((clouds, 2, 2, 2, COUNT // 2))
+
+
 @kernel
-def drift(cloud: Array, noise: Array, spread: Array, height: float, elapsed: float, shift: Array, drag: float) -> None:
+def drift(cloud: Array, noise: Array, height: float, elapsed: float, shift: Array, slowing: bool) -> None:
     """Move each particle at its velocity and with the camera, and let both wander."""
+    drag = 1 + slowing * elapsed / SLOWING
     for axis in range(2):
-        wander, jerk = spread[axis, 0] * height * np.sqrt(elapsed), spread[axis, 1] * height * np.sqrt(elapsed)
+        wander, jerk = WANDER[axis, 0] * height * np.sqrt(elapsed), WANDER[axis, 1] * height * np.sqrt(elapsed)
         for n in range(COUNT):
             sign = 1 - 2 * (n % 2)  # noise comes in opposite pairs, so that it leaves the mean alone
             push = sign * noise[axis, 1, n // 2] * jerk
             cloud[axis, 0, n] += (cloud[axis, 1, n] + push / 2) * elapsed + shift[axis]
             cloud[axis, 0, n] += sign * noise[axis, 0, n // 2] * wander
-            cloud[axis, 1, n] = (cloud[axis, 1, n] + push) / (1 + drag * elapsed)
+            cloud[axis, 1, n] = (cloud[axis, 1, n] + push) / drag
 
 
 @kernel
@@ -62,14 +73,14 @@ def fit(cloud: Array, stats: Array, box: Array, variances: Array, height: float,
 
 
 @kernel
-def densities(cloud: Array, height: float, boxes: Array, variances: Array, size_error: float) -> Array:
+def densities(cloud: Array, height: float, boxes: Array, variances: Array) -> Array:
     """How well the cloud, and the target's height, predict each maximum."""
     stats, result, weights = moments(cloud), np.zeros(len(boxes)), np.empty(COUNT)
     for k, box in enumerate(boxes):
         dx, dy = box[0] + box[2] / 2 - stats[0, 0], box[1] + box[3] / 2 - stats[1, 0]
         if dx**2 / (stats[0, 2] + variances[k, 0]) + dy**2 / (stats[1, 2] + variances[k, 1]) < 36:
             fit(cloud, stats, box, variances[k], height, weights)
-            spread = size_error**2 + (4 * variances[k, 1] + stats[1, 2] / 4) / height**2
+            spread = SIZE_ERROR**2 + (4 * variances[k, 1] + stats[1, 2] / 4) / height**2
             result[k] = weights.mean() * np.exp(-(np.log(box[3] / height) ** 2) / (2 * spread))
     return result
 

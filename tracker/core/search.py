@@ -17,6 +17,8 @@ from tracker.core.settings import Settings
 OPENING = 64  # tiles that the first frame may take
 BURST = 12  # and any later one
 MAX_CANDIDATES = 30  # in one frame
+FINEST = 0.8  # a picture's pixels to a window's, at least; more in pictures of over 0.64 megapixels
+STIRRING = 0.1  # the share of an object's area that must move for a tile to be fully wanted
 NOTHING = np.empty((0, 4))
 
 
@@ -30,7 +32,7 @@ class Search:
         size, octaves = np.max([s.size for s in subjects], axis=0), min(s.octaves for s in subjects)
         tall, wide = (max(16, round(1.75 * side / STRIDE)) for side in size[::-1])
         self._cells, sides = (tall, wide), np.array([wide, tall]) * STRIDE
-        step = min(s.finest for s in subjects) * max(settings.finest, math.sqrt(width * height) / 1000)
+        step = min(s.finest for s in subjects) * max(FINEST, math.sqrt(width * height) / 1000)
         tiles: list[tuple[float, ...]] = []
         while not tiles or 0.7 * size[1] * step < height:
             columns, rows = np.ceil(np.array([width, height]) / ((sides - 0.6 * size) * step)).astype(int)
@@ -40,8 +42,8 @@ class Search:
         table = np.array(tiles)
         self._cores, steps = table[:, :4].copy(), table[:, 4:5]
         self._places = np.hstack([table[:, :2] + (table[:, 2:4] - sides * steps) / 2, steps])
-        self._enough = settings.act * size.prod() * steps[:, 0] ** 2
-        self._prior = np.minimum(1, (16 / table[:, 5]) ** settings.prior)  # the small are many, and cost most to find
+        self._enough = STIRRING * size.prod() * steps[:, 0] ** 2
+        self._prior = np.minimum(1, (16 / table[:, 5]) ** 0.75)  # the small are many, and cost most to find
         self._weights, self._reweigh_in = self._prior, 0.0
         self._need = 1 + self._prior
         self._pace = 1 / octaves  # a model that needs more scales gets more tiles
@@ -57,19 +59,19 @@ class Search:
         self._reweigh_in -= elapsed
         if self._reweigh_in <= 0 and len(everyone):
             self._reweigh()
-        earned = elapsed * s.search_rate * self._pace * (s.pan if motion.panning else 1)
+        earned = elapsed * s.tiles_a_second * self._pace * (3 if motion.panning else 1)
         self._credit = min(self._credit + earned, max(self._credit, BURST * self._pace))
         stir = stirred(motion.moved, motion.cell, everyone, self._cores, self._enough)
         if motion.relit:
             self._need += self._weights
-        chosen = neediest(self._need, stir, self._weights, elapsed * s.busy, elapsed / s.sweep, int(self._credit))
+        chosen = neediest(self._need, stir, self._weights, elapsed * s.busy_rate, elapsed / s.sweep, int(self._credit))
         if not len(chosen):
             return [NOTHING] * len(self._sought)
         self._credit -= len(chosen)
         places = self._places[chosen]
         places[:, :2] += (12 * random.random(2) - 6) * places[:, 2:]  # so that nobody stays on a seam
         codes = self._sought[0][0].descriptor.describe(cut(picture, places, self._cells).pixels)
-        found = (model.maxima(codes, places, s.cand) for model, _ in self._sought)
+        found = (model.maxima(codes, places, s.candidate_score) for model, _ in self._sought)
         return [novel(maxima.boxes, maxima.scores, everyone)[:MAX_CANDIDATES] for maxima in found]
 
     def _reweigh(self) -> None:

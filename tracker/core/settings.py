@@ -1,74 +1,45 @@
-"""The tracker's thresholds. Times are in seconds, and lengths in the target's own heights."""
+"""The tracker's thresholds. Times are in seconds, lengths in the target's own heights, and scores run from 0 to 1."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Settings:
-    rate: float = 10.0
-    adapt: bool = True
-    search_rate: float = 40
-    sweep: float = 15
-    floor: float = 0.2
-    cand: float = 0.35
-    birth: float = 0.5
-    same: float = 0.6
-    apart: float = 0.4
-    qd: float = 0.35
-    confirm: float = 0.35
-    doubt: float = 0.45
-    doubt2: float = 0.4
-    trust: float = 1.5
-    still: float = 0.15
-    accel: float = 0.35
-    wander: float = 0.05
-    speed: float = 0.6
-    err: float = 1.5
-    err0: float = 0.03
-    size_err: float = 0.12
-    miss: float = 0.02
-    keen: float = 20
-    cap: float = 0.05
-    memory: float = 3
-    shape: float = 0.1
-    mode: int = 1
-    bg: float = 0.5
-    eps: float = 0.002
-    report: float = 0.3
-    report_hidden: float = 1.2
-    keep: float = 8
-    watch: float = 1.5
-    s_accel: float = 0.5
-    s_grow: float = 0.03
-    s_err: float = 1.0
-    s_w: float = 0.06
-    s_h: float = 0.05
-    vert: float = 0.4
-    strong: float = 0.45
-    power: float = 2.0
-    vis: float = 0.5
-    drop: float = -0.5
-    busy: float = 12
-    act: float = 0.1
-    pan: float = 3
-    back: float = 0.06
-    glance: float = 0.01
-    glance_t: float = 0.2
-    refind: float = 0.35
-    tent: float = 0.3
-    wide: float = 1.0
-    drag: float = 2.0
-    colour: float = 0.0
-    mt: float = 0.5
-    births: bool = True
-    finest: float = 0.7
-    prior: float = 0.7
-    fit: float = 0.5
-    c_err: float = 0.06
-    c_keen: float = 60
-    c_gap: float = 0.1
-    c_span: float = 0.16
-    c_all: float = 0.0
+    rate: float = 10.0  # frames analysed in a second, at most
+    adapt: bool = True  # each target learns which entries are its own
+    births: bool = True  # otherwise only what a user points at is followed
+
+    # Searching
+    tiles_a_second: float = 40.0  # at most; a camera that moves gets three times as many
+    busy_rate: float = 14.0  # how often a tile with unexplained motion is wanted
+    sweep: float = 10.0  # how long a tile without motion waits, at least
+    candidate_score: float = 0.36  # in a tile, to earn a close-up
+
+    # Seeing
+    floor: float = 0.21  # a lower maximum is not noticed
+    strong: float = 0.44  # a higher one teaches instance models, hides what is behind it, and can end a hidden spell
+    glance: float = 0.2  # for how long a lone target may go by its own colours, with no close-up
+
+    # Being born and believed. Belief is the sum of each sighting's score less a doubt.
+    birth_score: float = 0.54
+    birth_hypotheses: float = 0.25  # the exemplar detector's QD, as a share of the patches in a box
+    doubt_before: float = 0.52  # until it is confirmed
+    doubt_after: float = 0.41
+    doubt_if_still: float = 0.08  # more for what has never moved, like a post
+    doubt_if_small: float = 0.25  # more for each octave by which it has too few pixels
+    confirming_belief: float = 0.2
+    greatest_belief: float = 1.5
+
+    # Being matched
+    unseen_density: float = 0.033  # the evidence that a maximum must beat
+    keenness: float = 23.0  # log-odds for a whole unit of instance share
+    memory: float = 3.2  # of an instance model
+
+    # Being hidden
+    report_exposed: float = 0.16  # for how long it is reported unseen with nobody in front of it
+    report_covered: float = 1.2  # and behind somebody
+    watch: float = 1.6  # for how long it keeps its close-up
+    keep: float = 8.0  # for how long it can be found again, with its id
 
 
-ONE_TARGET = Settings(rate=60, births=False, glance=-1)
+ONE_TARGET = Settings(rate=60, births=False, glance=0)

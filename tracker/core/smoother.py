@@ -10,7 +10,10 @@ import numpy as np
 
 from codebook.boxes import Array
 from codebook.jit import kernel
-from tracker.core.settings import Settings
+
+# For x, y, width and height, in heights: how far each is expected to stray in a second, and its rate to stray.
+NOISE = np.array([[0.02, 0.02, 0.089, 0.048], [0.45, 0.144, 0.008, 0.025]]) ** 2
+FIRST_RATES = 0.77, 0.25, 0.02, 0.05
 
 
 def _gh_filter() -> Any:
@@ -39,15 +42,9 @@ GHFilter = _gh_filter()
 class Smoother:
     """Filters the box's middle, width and height apart, each with the gains that are least-squares best for it."""
 
-    def __init__(self, box: Array, errors: Array, settings: Settings) -> None:
-        s = self._settings = settings
+    def __init__(self, box: Array, errors: Array) -> None:
         self._filter = GHFilter(to_state(box), np.zeros(4), 1.0, 0.0, 0.0)
-        self._noise = (
-            np.array([[0.02, 0.02, s.s_w, s.s_h], [s.s_accel, s.s_accel * s.vert, s.s_grow / 3, s.s_grow]]) ** 2
-        )
-        across, down = errors * s.s_err
-        speeds = np.array([s.speed, s.speed * s.vert, 0.02, 0.05])
-        self._covariance = np.array([[across, down, 2 * across, 2 * down], np.zeros(4), speeds]) ** 2
+        self._covariance = np.array([[*errors, *(2 * errors)], np.zeros(4), FIRST_RATES]) ** 2
 
     @property
     def velocity(self) -> Array:
@@ -66,9 +63,7 @@ class Smoother:
 
     def update(self, box: Array, errors: Array, elapsed: float) -> None:
         self._filter.dt = elapsed
-        self._filter.update(
-            to_state(box), *gains(self._covariance, self._noise, errors * self._settings.s_err, elapsed)
-        )
+        self._filter.update(to_state(box), *gains(self._covariance, errors, elapsed))
 
 
 @kernel
@@ -86,12 +81,12 @@ def extrapolate(state: Array, change: Array, elapsed: float) -> Array:
 
 
 @kernel
-def gains(covariance: Array, noise: Array, errors: Array, elapsed: float) -> tuple[Array, Array]:
+def gains(covariance: Array, errors: Array, elapsed: float) -> tuple[Array, Array]:
     """Kalman's gains as g and h. `covariance`, of each value, its rate and the two, is brought up to date."""
     g, h = np.empty(4), np.empty(4)
     for n in range(4):
         value, both, rate = covariance[0, n], covariance[1, n], covariance[2, n]
-        wander, jerk = noise[0, n] * elapsed, noise[1, n] * elapsed
+        wander, jerk = NOISE[0, n] * elapsed, NOISE[1, n] * elapsed
         value += elapsed * (2 * both + elapsed * (rate + jerk / 3)) + wander
         both += elapsed * (rate + jerk / 2)
         total = value + (errors[n % 2] * (1 if n < 2 else 2)) ** 2

@@ -9,9 +9,9 @@ from codebook.geometry import STRIDE
 from codebook.model import Model
 from codebook.picture import Picture
 from codebook.windows import cut
-from tracker.core import instance
+from tracker.core import entries, instance
 from tracker.core.settings import Settings
-from tracker.core.target import Target
+from tracker.core.target import NOBODY, Target
 
 MAX_CELLS = 12_000
 
@@ -38,10 +38,9 @@ def voting_images(model: Model, picture: Picture, target: Target | None, setting
     if target:
         middles = (cells[:, ::-1] + 0.5) * STRIDE * step + places[0, :2]
         boxes = np.hstack([middles - target.box[2:] / 2, np.tile(target.box[2:], (len(cells), 1))])
-        votes, _ = instance.colour_votes(*picture, boxes, boxes[:0], instance.SIZE)
-        instance.add_shape_votes(codes, places, np.zeros(len(cells), np.int64), boxes, settings.shape, votes)
-        shares = instance.shares(target.counts, votes, np.ones(len(cells)), settings.mode, settings.eps)
-        of_instance[*cells.T] = of_class[*cells.T] * np.exp(
-            settings.keen / 2 * np.minimum(shares - target.usual_share, 0)
-        )
+        votes, _, visible = entries.colour_votes(*picture, boxes, NOBODY, entries.SIZE)
+        entries.add_shape_votes(codes, places, np.zeros(len(cells), np.int64), boxes, visible, votes)
+        shares = instance.shares(target.chances, votes, np.ones(len(cells)))
+        own = np.exp(settings.keenness / 2 * np.minimum(shares - target.usual_share, 0))
+        of_instance[*cells.T] = of_class[*cells.T] * own
     return VotingImages(of_class, of_instance, target.id if target else 0)

@@ -1,7 +1,9 @@
 """One camera's work, inside its own process: connect, decode, track, report, and start again when it fails."""
 
+import math
 import os
 import time
+from collections import deque
 from contextlib import closing, suppress
 
 import msgspec
@@ -29,7 +31,7 @@ SAVE_EVERY = 300.0
 FRESH = 0.15  # an older frame is not analysed if a newer one is waiting
 STALE = 0.6  # an older packet is not even decoded, nor is any other before the next key frame
 KEY_FRAME_WAIT = 20.0  # for which packets may come without giving a picture
-OVERLOAD_HOLD = 5.0
+OVERLOAD_BEATS = 5  # over which a tenth of the due frames must be skipped
 
 
 class CameraLoop:
@@ -41,7 +43,8 @@ class CameraLoop:
         self._settings = Settings(rate=plan.camera.rate)
         self._analysis = Analysis(plan.models, plan.places, plan.camera.counts, self._settings, scenes)
         self._saved = self._analysed_at = time.monotonic()
-        self._reported = self._skipped_at = self._viewed = -OVERLOAD_HOLD
+        self._reported = self._skipped_at = self._viewed = -math.inf
+        self._tallies = deque([(0, 0)], OVERLOAD_BEATS)  # of analysed and skipped frames, at each beat
         self._time = 0.0  # of the latest analysed frame, as the tracker counts
         self._picture: Picture | None = None
 
@@ -153,7 +156,9 @@ class CameraLoop:
     def _beat(self) -> None:
         status, now = self._status, time.monotonic()
         live = status.state == "live"
-        status.overloaded = now - self._skipped_at < OVERLOAD_HOLD
+        analysed, skipped = self._tallies[0]
+        status.overloaded = status.skipped - skipped > max(3, (status.analysed - analysed) / 9)
+        self._tallies.append((status.analysed, status.skipped))
         status.view, status.tracks = self._view.fault if live else None, status.tracks * live
         status.occupancy = self._analysis.counter.occupancy
         status.cpu, status.age = round(time.process_time(), 3), round(status.age, 4)

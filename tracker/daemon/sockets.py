@@ -18,6 +18,7 @@ from tracker.daemon.keys import secret_path
 
 log = logging.getLogger(__name__)
 
+DOMAIN = "houghtrack"
 BACKLOG = {zmq.XPUB: 1000, zmq.ROUTER: 8}  # messages kept for a slow peer; it loses later ones
 MAX_INCOMING = 1024  # bytes in any frame that a peer sends
 MAX_FILTER_BYTES = 200_000  # in all subscribers' distinct topic filters; each byte costs ZeroMQ about fifty
@@ -50,7 +51,7 @@ class Sockets:
                 authenticator = ThreadAuthenticator(self._context)
                 authenticator.start()
                 stack.callback(authenticator.stop)
-                authenticator.configure_curve_callback("*", self)
+                authenticator.configure_curve_callback(DOMAIN, self)
             stack.callback(lambda: [each.close() for each in self._sockets.values()])
             for kind in self._endpoints:
                 self._bind(kind)
@@ -113,7 +114,7 @@ class Sockets:
         made.linger, made.ipv6, made.handshake_ivl = 300, "[" in endpoint, 5000
         made.tcp_keepalive, made.tcp_keepalive_idle = 1, 60
         # With a domain, ZeroMQ refuses its oldest protocol, which a web page's POST to this port could pass for.
-        made.zap_domain = b"houghtrack"
+        made.zap_domain = DOMAIN.encode()
         if self._key:
             secure(made, self._key)
         try:

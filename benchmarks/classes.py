@@ -1,0 +1,137 @@
+"""New classes: python -m benchmarks.classes IMAGES [PART ...], where IMAGES holds the sets that the docs name."""
+
+import json
+import math
+import sys
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measuring import command, row, scratch
+from codebook.boxes import Array
+from codebook.detection import detect, pyramid
+from codebook.exemplars import as_words
+from codebook.jit import kernel
+from codebook.labels.dataset import Example, Mark, load
+from codebook.labels.reading import read_dataset
+from codebook.lsh import ones
+from codebook.model import Model
+from codebook.picture import Picture
+from codebook.recipe.kinds import VEHICLE
+from codebook.scoring import Curve, score
+from codebook.training.trainer import train
+
+
+def examples(path: Path, *names: str) -> list[Example]:
+    return [load(entry, names) for entry in read_dataset(path).entries]
+
+
+def trained(images: list[Example], exemplars_only: bool = False) -> Model:
+    lazy = [partial(lambda image: image, image) for image in images]
+    return train("object", lazy, exemplars_only=exemplars_only, hold_out=False).model
+
+
+@kernel
+def exact(queries: Array, codes: Array) -> Array:
+    """Each query's least distance, by looking at every code."""
+    result = np.empty(len(queries), np.int64)
+    for n in range(len(queries)):
+        best, a, b = 999, queries[n, 0], queries[n, 1]
+        for k in range(codes.shape[1]):
+            best = min(best, ones(a ^ codes[0, k]) + ones(b ^ codes[1, k]))
+        result[n] = best
+    return result
+
+
+def motorbikes(images: Path) -> None:
+    given, tests = (examples(images / f"tud-motorbikes/{part}.json", "motorbike") for part in ("train", "test"))
+    for only in (False, True):
+        curve = score(model := trained(given, only), tests)
+        row("motorbikes, " + ("exemplars only" if only else "codebook"), curve.average_precision, curve.equal_error)
+    levels = (pyramid(model.subject, model.descriptor, Picture.from_bgr(test.image), 1) for test in tests[::10])
+    queries = np.vstack([as_words(codes).reshape(-1, 2) for level in levels for codes, _ in level])
+    for name, index in zip(("class", "background"), model.exemplars.indexes, strict=True):
+        columns = index.codes.T.copy()
+        exact(queries[:1], columns)
+        start, truth, middle = time.process_time(), exact(queries, columns), time.process_time()
+        found, end = index.nearest(queries)[1], time.process_time()
+        row(
+            f"LSH, {len(index.codes)} {name} codes",
+            f"recall {(found == truth).mean():.1%}",
+            f"{(middle - start) / (end - middle):.1f} times faster",
+        )
+
+
+def uiuc(images: Path) -> None:
+    """By the set's own measure: a hit lies within an ellipsoid of a quarter of the true box's size."""
+    model = trained(examples(images / "uiuc-cars/train.json", "car"))
+    for part in ("test", "test_scale"):
+        verdicts, count = [], 0
+        for entry in read_dataset(images / f"uiuc-cars/{part}.json").entries:
+            left, count = [mark.box for mark in entry.marks], count + len(entry.marks)
+            for box, merit in zip(*detect(model, Picture.from_bgr(load(entry, ()).image)), strict=True):
+                for x, y, w, h in left:
+                    off = (box[:2] + box[2:] / 2 - (x + w / 2, y + h / 2)) / (w, h)
+                    if hit := math.hypot(*off, (box[2] / w - 1) * (part == "test_scale")) <= 0.25:
+                        left.remove((x, y, w, h))
+                        break
+                else:
+                    hit = False
+                verdicts.append((-merit, hit))
+        row(f"uiuc-cars {part}", Curve(np.array([hit for _, hit in sorted(verdicts)]), count).equal_error)
+
+
+def twenty(images: Path) -> None:
+    faces = examples(images / "faces-cmu-mit/all.json", "face")
+    sets = {
+        "motorbikes": [examples(images / f"tud-motorbikes/{part}.json", "motorbike") for part in ("train", "test")],
+        "cars": [examples(images / f"uiuc-cars/{part}.json", "car") for part in ("train", "test")],
+        "faces": [faces[::2], faces[1::2]],
+    }
+    for name, (given, tests) in sets.items():
+        scores, slowest = [], 0.0
+        for seed in range(5):
+            drawn: list[Example] = []
+            for n in np.random.default_rng(seed).permutation(len(given)):
+                if 0 < len(given[n].boxes) <= 20 - sum(len(each.boxes) for each in drawn):
+                    drawn.append(given[n])
+            start, model = time.process_time(), trained(drawn)
+            slowest = max(slowest, time.process_time() - start)
+            scores.append(score(model, tests).average_precision)
+        row(f"20 {name}", np.mean(scores), " ".join(f"{each:.0f}" for each in scores), f"{slowest:.1f} s")
+
+
+def vehicles(images: Path) -> None:
+    model, entries = Model.load("vehicle"), read_dataset(images / "pool/model-labelled.json").entries
+    held = [entry for entry in entries if entry.path.name.startswith(VEHICLE.held_out)]
+    for least in (0, 16):  # pixels: smaller vehicles count neither way
+        kept = [
+            replace(e, marks=[Mark(m.name, m.box, m.ignored or m.box[2] * m.box[3] < least**2) for m in e.marks])
+            for e in held
+        ]
+        curve = score(model, (load(entry, VEHICLE.classes) for entry in kept))
+        row(f"vehicle, from {least} pixels", curve.average_precision, f"{curve.objects} boxes in {len(held)} images")
+
+
+def scaling(images: Path) -> None:
+    coco = json.loads((images / "pool/model-labelled.json").read_text())
+    order = np.random.default_rng(0).permutation(len(coco["images"]))
+    for count in (20, 200, 2000):
+        chosen = [coco["images"][n] for n in order[:count]]
+        ids = {image["id"] for image in chosen}
+        with scratch() as folder:
+            (folder / "images").symlink_to((images / "pool/images").absolute())
+            boxes = [box for box in coco["annotations"] if box["image_id"] in ids]
+            (folder / "a.json").write_text(json.dumps(coco | {"images": chosen, "annotations": boxes}))
+            row(
+                f"train on {count} images, s and MB",
+                *command("train", folder / "a.json", "--class", "person", "-o", folder / "m"),
+            )
+
+
+if __name__ == "__main__":
+    for part in sys.argv[2:] or ["motorbikes", "uiuc", "twenty", "vehicles", "scaling"]:
+        globals()[part](Path(sys.argv[1]))
