@@ -19,7 +19,7 @@ from tracker.daemon import camera, memory
 from tracker.daemon.config import load
 from tracker.daemon.plan import make_plans
 from tracker.daemon.supervisor import Supervisor
-from tracker.daemon.warm import warm_up
+from tracker.events.warm import warm_up
 from tracker.events.log import EventLog
 
 
@@ -51,7 +51,8 @@ def kills(folder: Path) -> None:
         path.write_text(
             f'publish.bind = "{endpoint}"\nstate.folder = "."\n[cameras.a]\nsource = "{server.url()}"\n{lines}'
         )
-        warm_up(make_plans(load(path))["a"])
+        plan = make_plans(load(path))["a"]
+        warm_up(plan.models, plan.places, True)
         moments, scenes, logged = random.Random(0), 0, []
         for _ in range(100):
             published = kill_once(path, endpoint, moments.uniform(0.02, 1.4))

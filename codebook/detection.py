@@ -16,6 +16,7 @@ MAX_DETECTIONS = 300
 MAX_CELLS = 60_000  # in the finest scale, which bounds time and memory: larger pictures are shrunk
 FLOOR = 0.1
 NESTED = 0.7
+SUPPORT = 0.35  # the power of the exemplars' score, beside the codebook's
 
 
 def pyramid(
@@ -54,19 +55,33 @@ def nesting(boxes: Array) -> Array:
     return np.where((shared > 0.75 * np.minimum.outer(areas, areas)).any(1), NESTED, 1.0)
 
 
-def detect(model: Model, picture: Picture) -> tuple[Array, Array]:
-    """Boxes and their scores, best first. Without a codebook, scores rank by QD and then by QH."""
-    scales = pyramid(model.subject, model.descriptor, picture, model.subject.octaves / 2)
-    if not model.codebook:
-        found = model.exemplars.detect(list(scales), MAX_DETECTIONS)
-        return found.boxes, model.subject.score(found.counts + found.qualities / (1 + found.qualities))
+def by_codebook(model: Model, picture: Picture) -> tuple[Array, Array]:
+    """The codebook's maxima, each looked at again, and scored with the exemplars' support."""
+    subject = model.subject
+    scales = pyramid(subject, model.descriptor, picture, subject.octaves / 2)
     levels = [model.maxima(codes[None], place[None], FLOOR) for codes, place in scales]
     boxes, scores = np.vstack([level.boxes for level in levels]), np.hstack([level.scores for level in levels])
     best = np.argsort(-scores, kind="stable")[: 10 * MAX_DETECTIONS]
     kept = best[distinct(boxes[best], scores[best], 0.6)[:MAX_DETECTIONS]]
-    if len(kept):
-        boxes, scores = second_look(model, picture, boxes[kept], scores[kept])
-        kept = distinct(boxes, scores, PRUNE)
-        scores[kept] *= nesting(boxes[kept])
-        kept = kept[np.argsort(-scores[kept], kind="stable")]
+    if not len(kept):
+        return boxes, scores
+    boxes, scores = second_look(model, picture, boxes[kept], scores[kept])
+    windows, codes = model.look_closely(picture, boxes)
+    looks = zip(codes, windows.places, boxes, scores, strict=True)
+    support = np.array([model.exemplars.support(*look) if score > FLOOR else 0 for *look, score in looks])
+    scores = scores * subject.score(support + 1) ** SUPPORT
+    kept = distinct(boxes, scores, PRUNE)
     return boxes[kept], scores[kept]
+
+
+def detect(model: Model, picture: Picture) -> tuple[Array, Array]:
+    """Boxes and their scores, best first. Without a codebook, scores rank by QD and then by QH."""
+    if model.codebook:
+        boxes, scores = by_codebook(model, picture)
+        scores = scores * nesting(boxes)
+    else:
+        scales = pyramid(model.subject, model.descriptor, picture, model.subject.octaves)
+        boxes, counts, qualities = model.exemplars.detect(list(scales), MAX_DETECTIONS)
+        scores = model.subject.score((counts + qualities / (1 + qualities)) * nesting(boxes) ** 3)
+    order = np.argsort(-scores, kind="stable")
+    return boxes[order], scores[order]

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from codebook.boxes import Array
+from codebook.boxes import Array, overlaps
 from codebook.clusters import Detections, cluster_merge_prune
 from codebook.geometry import STRIDE
 from codebook.lsh import Index
 
-MERGE = 0.7  # θm
+MERGE = 0.8  # θm
+LOOSE_MERGE = 0.7  # for the patches of one box, which are too few to chain from object to object
 PRUNE = 0.4  # θp. The paper's 0 would remove whoever overlaps somebody else.
 
 
@@ -19,6 +20,13 @@ def quality(near: Array, far: Array) -> Array:
 def as_words(codes: Array) -> Array:
     """Each patch's code in 64-bit words."""
     return np.ascontiguousarray(codes).view("<u8")
+
+
+def within(codes: Array, place: Array, box: Array) -> tuple[Array, Array]:
+    """The part of a window whose patches are centred in a box, and its place."""
+    cell = STRIDE * place[2]
+    (left, top), (right, bottom) = ((box[:2] - place[:2] + np.outer((0, 1), box[2:])) / cell + 0.5).astype(int).clip(0)
+    return codes[top:bottom, left:right], place + np.array([left * cell, top * cell, 0])
 
 
 class Exemplars:
@@ -40,7 +48,12 @@ class Exemplars:
         boxes[:, :2] += place[:2]
         return boxes, quality(near[voters], far[voters])
 
-    def detect(self, windows: list[tuple[Array, Array]], limit: int) -> Detections:
+    def support(self, codes: Array, place: Array, box: Array) -> int:
+        """QD of the detection that the patches inside a box make of that box; 0 if they make none."""
+        found = self.detect([within(codes, place, box)], 3, LOOSE_MERGE)
+        return int(found.counts[overlaps(box[None], found.boxes)[0] > 0.5].max(initial=0))
+
+    def detect(self, windows: list[tuple[Array, Array]], limit: int, merge: float = MERGE) -> Detections:
         """What the hypotheses of several windows, each given by its codes and place, add up to."""
         boxes, qualities = zip(*(self.hypotheses(*window) for window in windows), strict=True)
-        return cluster_merge_prune(np.concatenate(boxes), np.concatenate(qualities), MERGE, PRUNE, limit)
+        return cluster_merge_prune(np.concatenate(boxes), np.concatenate(qualities), merge, PRUNE, limit)

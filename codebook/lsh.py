@@ -5,7 +5,8 @@ import numpy as np
 from codebook.boxes import Array
 from codebook.jit import kernel
 
-DEPTH = 16  # codes read from a neighbouring bucket. Learned codes crowd into a few, where any is near enough.
+DEPTH = 32  # codes read from a neighbouring bucket. Learned codes crowd into a few, where any is near enough.
+RECALL = 0.9
 NOWHERE = 999  # the distance to a neighbour that was not found
 
 
@@ -19,11 +20,14 @@ class Index:
         width = int(np.clip(np.log2(max(len(codes), 1)) - 1, 1, 16))  # two to four codes for each bucket
         dealt = np.concatenate([random.permutation(bits)[: bits - bits % width] for _ in range(3)])
         self._picks = dealt[: bits // 8 * width].reshape(-1, width)  # [table, bit of its key]
+        flips = np.arange(bits) / bits  # each bit's chance of differing, at each distance
+        caught = (1 - flips) ** width + width * flips * (1 - flips) ** (width - 1)
+        self._enough = np.log(1 - RECALL) / np.log1p(-caught.clip(1e-9, 1 - 1e-9))
         self._starts, self._members = fill_tables(codes, self._picks)
 
     def nearest(self, queries: Array) -> tuple[Array, Array]:
         """The number and distance of each query's neighbour; -1 and NOWHERE if no probe found any."""
-        return probe(queries, self.codes, self._picks, self._starts, self._members)
+        return probe(queries, self.codes, self._picks, self._starts, self._members, self._enough)
 
 
 @kernel
@@ -61,11 +65,16 @@ def fill_tables(codes: Array, picks: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def probe(queries: Array, codes: Array, picks: Array, starts: Array, members: Array) -> tuple[Array, Array]:
+def probe(
+    queries: Array, codes: Array, picks: Array, starts: Array, members: Array, enough: Array
+) -> tuple[Array, Array]:
+    """Tables are probed until a nearer neighbour would likely have been met: `enough` of them, by its distance."""
     found, distances = np.empty(len(queries), np.int64), np.empty(len(queries), np.int64)
     for n in range(len(queries)):
         best, nearest = NOWHERE, -1
         for table in range(len(picks)):
+            if best <= len(enough) and (best == 0 or table >= enough[best - 1]):
+                break
             key = key_of(queries, n, picks, table)
             for flip in range(picks.shape[1] + 1):
                 bucket = key ^ (1 << flip >> 1)

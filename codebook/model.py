@@ -42,7 +42,7 @@ class Subject(msgspec.Struct, frozen=True):
     def close_up(self) -> tuple[int, int]:
         """The rows and columns of cells in a window round one object."""
         tall, wide = self.reach
-        return tall + 2, wide + 1
+        return tall + 2, wide
 
     @property
     def patches(self) -> float:

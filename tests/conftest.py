@@ -1,5 +1,6 @@
 from contextlib import ExitStack, closing
 
+import numpy as np
 import pytest
 
 from codebook.model import Model
@@ -38,3 +39,8 @@ def run(stack, tmp_path, passing):
 @pytest.fixture
 def rtsp(stack, tmp_path):
     return lambda password=None: stack.enter_context(closing(RtspServer(tmp_path, password)))
+
+
+@pytest.fixture
+def random(request):
+    return np.random.default_rng(request.param)

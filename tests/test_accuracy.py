@@ -22,17 +22,17 @@ MEET = Walker(((0, 0.2, 0.8), (2, 0.5, 0.8), (2.6, 0.5, 0.8), (4.6, 0.2, 0.8)), 
 SCENES = {  # each with its floor
     "crossing": (
         replace(PASSING, walkers=(*PASSING.walkers, Walker(((0, 0.8, 0.78), (4, 0.2, 0.78)), 0.39, BLUE))),
-        0.5,
+        0.82,
     ),
     "meeting and turning back": (
         Stage((MEET, Walker(((0, 0.8, 0.79), (2, 0.52, 0.79), (2.6, 0.52, 0.79), (4.6, 0.8, 0.79)), 0.38, BLUE)), 4.6),
-        0.5,
+        0.76,
     ),
-    "occlusion": (replace(PASSING, walls=((0.42, 0.3, 0.2, 0.6),)), 0.5),
-    "stopping": (Stage((Walker(((0, 0.2, 0.8), (2, 0.5, 0.8), (6, 0.5, 0.8), (8, 0.8, 0.9)), 0.3, YELLOW),), 8), 0.5),
-    "leaving": (Stage((Walker(((0, 0.7, 0.6), (3, 1.1, 0.6)), 0.35, BLUE),), 6), 0.5),
-    "small": (Stage((Walker(((0, 0.2, 0.5), (4, 0.4, 0.5)), 0.12, RED),), 4), 0.5),
-    "demo": (DEMO, 0.5),
+    "occlusion": (replace(PASSING, walls=((0.42, 0.3, 0.2, 0.6),)), 0.65),
+    "stopping": (Stage((Walker(((0, 0.2, 0.8), (2, 0.5, 0.8), (6, 0.5, 0.8), (8, 0.8, 0.9)), 0.3, YELLOW),), 8), 0.79),
+    "leaving": (Stage((Walker(((0, 0.7, 0.6), (3, 1.1, 0.6)), 0.35, BLUE),), 6), 0.79),
+    "small": (Stage((Walker(((0, 0.2, 0.5), (4, 0.4, 0.5)), 0.12, RED),), 4), 0.77),
+    "demo": (DEMO, 0.76),
 }
 
 
@@ -58,7 +58,6 @@ def quality(frames):
 def test_each_walker_keeps_one_id_and_a_good_box(person, name):
     stage, floor = SCENES[name]
     score, ids = quality(play(person, stage))
-    print(name, score)
     assert ids == len(stage.walkers)
     assert score >= floor
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from codebook.boxes import Array, overlaps
 from codebook.descriptor import Descriptor
-from codebook.detection import pyramid
+from codebook.detection import detect, pyramid
 from codebook.errors import InputError
 from codebook.exemplars import Exemplars, as_words
 from codebook.geometry import BOX_UNIT, STRIDE
 from codebook.labels.dataset import Example
-from codebook.model import Subject
+from codebook.model import Model, Subject
 from codebook.picture import Picture
 from codebook.windows import centred, cut
 
@@ -22,6 +22,7 @@ MAX_BACKGROUND = 100_000
 VIEWS = 2400  # close-ups of objects to learn votes from
 SCENERY_CELLS = 2_000_000
 OFF_TARGET = 0.3  # a box that overlaps every object by less is a false alarm
+ALARMING = 0.35  # the score from which an unlabelled detection is studied
 SWAP = 0.5  # the share of close-ups whose surroundings are replaced by other scenery
 MISFIT = 0.9, 1.5  # octaves off its scale, at which an object is shown as a false alarm
 WRONG_SCALE = 0.8  # octaves off, beyond which its patches are background
@@ -85,9 +86,20 @@ class Material:
             for side in range(min(views, 2)):
                 mirrored = bool(side) if views > 1 else self.random.random() < 0.5
                 picture, placed = surroundings(example.image, box, mirrored)
-                self.add_views(picture, placed, len(range(side, views, 2)))
-                self._add_misfits(picture, placed, len(range(side, views, 2)))
+                self.add_views(picture, placed, count := len(range(side, views, 2)))
+                octaves = self.random.uniform(*MISFIT, count) * self.random.choice((-1, 1), count)
+                self._add_wrong(picture, placed, 2 ** octaves[:, None])
         self._add_scenery(Picture.from_bgr(example.image), example)
+
+    def add_alarms(self, example: Example, model: Model) -> None:
+        """Close-ups of what a model finds where nothing is labelled, as varied as those of objects."""
+        picture = Picture.from_bgr(example.image)
+        boxes, scores = detect(model, picture)
+        labelled = np.vstack([example.boxes, example.ignored])
+        wrong = boxes[(scores > ALARMING) & (overlaps(boxes, labelled).max(1, initial=0) == 0)]
+        for box in wrong[~inside(wrong[:, :2] + wrong[:, 2:] / 2, labelled)][:10]:
+            zooms = 2 ** self.random.uniform(-0.5, 0.5, (max(2, min(30, VIEWS // self._images // 4)), 1))
+            self._add_wrong(picture, box, zooms**self.subject.octaves)
 
     def add_described(self, windows: Array) -> None:
         """Windows of nothing but background."""
@@ -125,13 +137,13 @@ class Material:
             self._codes.append(as_words(codes)[chosen])
             self._boxes.append(np.hstack([seen[:, :2], seen[:, 2:].clip(1)]).round().clip(-9999, 9999).astype(np.int16))
 
-    def _add_misfits(self, picture: Picture, box: Array, count: int) -> None:
-        """The object at scales far from its own, which are false alarms."""
-        random, (tall, wide) = self.random, self.subject.reach
-        zooms = 2 ** (random.uniform(*MISFIT, (count, 1)) * random.choice((-1, 1), (count, 1)))
+    def _add_wrong(self, picture: Picture, box: Array, zooms: Array) -> None:
+        """A box at several times its size, each of which would be a false alarm."""
+        random, (tall, wide), count = self.random, self.subject.reach, len(zooms)
         boxes = np.hstack([box[:2] + box[2:] * (1 - zooms) * random.uniform(0.1, 0.9, (count, 2)), box[2:] * zooms])
         clear = np.pad(np.ones((3, 3), bool), ((tall // 2,), (wide // 2,)))
         places = centred(boxes, self.subject.size, clear.shape)
+        places[:, :2] += random.uniform(-0.5, 0.5, (count, 2)) * STRIDE * places[:, 2:]
         described = self.descriptor.describe(cut(picture, places, clear.shape).pixels)
         self.scenery += [Scenery(codes, clear) for codes in described]
         for codes, place in zip(described, places, strict=True):

@@ -80,7 +80,9 @@ def train(
     held = set(material.random.permutation(labelled)[: min(len(labelled) // HELD_OUT, MAX_HELD_OUT)].tolist())
     held = held if hold_out and with_codebook else set()
     for image in progress([image for n, image in enumerate(images) if n not in held], "describing"):
-        material.add(image())
+        material.add(example := image())
+        if base:
+            material.add_alarms(example, base)
     curve = None
     if held:
         tests = [images[n] for n in sorted(held)]

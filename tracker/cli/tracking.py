@@ -11,6 +11,7 @@ import click
 from codebook.errors import InputError
 from codebook.files import replacing
 from tracker.cli.shared import PATH, check_apart, progress
+from tracker.footprint import release_start_code
 
 if TYPE_CHECKING:
     from tracker.events.analysis import Analysis
@@ -36,21 +37,24 @@ def make_analysis(
     from tracker.core.settings import ONE_TARGET, Settings
     from tracker.events.analysis import Analysis
     from tracker.events.places import Places
+    from tracker.events.warm import warm_up
 
-    settings = replace(ONE_TARGET if alone else Settings(), adapt=adapt)
-    if config is None:
-        return Analysis([Model.load(name) for name in models or ["person"]], Places(), counts, settings)
-    from tracker.daemon.config import load
-    from tracker.daemon.plan import camera_models
+    release_start_code()
+    settings, places = replace(ONE_TARGET if alone else Settings(), adapt=adapt), Places()
+    chosen = [Model.load(name) for name in models or ([] if config else ["person"])]
+    if config:
+        from tracker.daemon.config import load
+        from tracker.daemon.plan import camera_models
 
-    loaded = load(config)
-    name = camera or (next(iter(loaded.cameras)) if len(loaded.cameras) == 1 else "")
-    if name not in loaded.cameras:
-        raise InputError(f"{config}: choose one of {', '.join(loaded.cameras)} with --camera")
-    chosen = [Model.load(each) for each in models] or camera_models(loaded, name)
-    return Analysis(
-        chosen, loaded.places[name], counts, settings if alone else replace(settings, rate=loaded.cameras[name].rate)
-    )
+        loaded = load(config)
+        name = camera or (next(iter(loaded.cameras)) if len(loaded.cameras) == 1 else "")
+        if name not in loaded.cameras:
+            raise InputError(f"{config}: choose one of {', '.join(loaded.cameras)} with --camera")
+        chosen, places = chosen or [*camera_models(loaded, name)], loaded.places[name]
+        settings = settings if alone else replace(settings, rate=loaded.cameras[name].rate)
+    warm_up(chosen, places, counts)
+    release_start_code()
+    return Analysis(chosen, places, counts, settings)
 
 
 @click.command()

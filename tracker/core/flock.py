@@ -20,7 +20,7 @@ from tracker.core.target import EVERY, NOBODY, Target, Track
 MAX_TARGETS = 256
 APART = 0.3  # nothing is born that overlaps a seen target by more
 MOVING = 0.15  # the share of a box that must change
-COVERED = 0.4  # the share of a box that others must hide
+COVERED, BURIED = 0.4, 0.7  # how much of a box others must hide to excuse a miss, and to make a look pointless
 ENOUGH_PIXELS = 0.85  # of a usual object's size, at the finest scale
 GLANCE_SLACK = 0.1  # of instance share
 UNBELIEVED, NEVER_BELIEVED = -0.5, -0.2  # the beliefs at which a confirmed target ends, and an unconfirmed one
@@ -51,7 +51,7 @@ class Flock:
 
     def update(self, picture: Picture, motion: Motion, candidates: Array) -> None:
         s, time, self._size = self._settings, self._time, (picture.width, picture.height)
-        watched = [t for t in self.targets if time - t.seen_at < s.watch or t.pinned is not None]
+        watched = [t for t in self.targets if self._worth_a_look(t)]
         watched = self._glance(picture, watched) if s.adapt else watched
         if watched or len(candidates):
             seen = look(self.model, picture, np.concatenate([boxes_of(watched), candidates]), s)
@@ -63,11 +63,21 @@ class Flock:
             if target.pinned is not None and not target.mean_score:
                 target.follow_colours(picture, time, noise[1])
 
+    def _worth_a_look(self, target: Target) -> bool:
+        if target.seen_at == self._last or target.pinned is not None:
+            return True
+        return self._time - target.seen_at < self._settings.watch and covered(target.box, self.seen) < BURIED
+
     def _glance(self, picture: Picture, watched: list[Target]) -> list[Target]:
         """A lone target whose own entries still vote at its predicted box needs no close-up. Returns the others."""
         recent = self._time - self._settings.glance * 1.01
         steady = [
-            t for t in watched if t.measured_at > recent and t.seen_at == self._last and t.lessons > 5 and t.score > 0.6
+            t
+            for t in watched
+            if t.measured_at > recent
+            and t.seen_at == self._last
+            and t.lessons > 5
+            and t.score > self._settings.glance_score
         ]
         if steady:
             boxes = boxes_of(steady)
@@ -108,10 +118,10 @@ class Flock:
         box, window = seen.boxes[k : k + 1], seen.windows[k]
         if len(self.targets) >= MAX_TARGETS or overlaps(box, self.seen).max(initial=0) > APART:
             return
-        found = self.model.exemplars.detect([(seen.codes[window], seen.places[window])], 3)
-        enough = found.counts >= self._settings.birth_hypotheses * self.model.subject.patches
-        if (enough & (overlaps(box, found.boxes)[0] > 0.5)).any():
+        support = self.model.exemplars.support(seen.codes[window], seen.places[window], box[0])
+        if support >= self._settings.birth_hypotheses * self.model.subject.patches:
             self.targets.append(target := Target(box[0], seen.errors[k], self._time, self._settings, self._random))
+            self.seen = np.concatenate([self.seen, box])
             self._credit(target, seen, k, (np.arange(len(seen.boxes)) == k) * 1.0, 0.0, motion)
 
     def pin(self, picture: Picture, box: Array, time: float) -> int:

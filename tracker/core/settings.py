@@ -10,8 +10,8 @@ class Settings:
     births: bool = True  # otherwise only what a user points at is followed
 
     # Searching
-    tiles_a_second: float = 40.0  # at most; a camera that moves gets three times as many
-    busy_rate: float = 14.0  # how often a tile with unexplained motion is wanted
+    tiles_a_second: float = 25.0  # at most; a camera that moves gets three times as many
+    busy_rate: float = 9.0  # how often a tile with unexplained motion is wanted
     sweep: float = 10.0  # how long a tile without motion waits, at least
     candidate_score: float = 0.36  # in a tile, to earn a close-up
 
@@ -19,6 +19,7 @@ class Settings:
     floor: float = 0.21  # a lower maximum is not noticed
     strong: float = 0.44  # a higher one teaches instance models, hides what is behind it, and can end a hidden spell
     glance: float = 0.2  # for how long a lone target may go by its own colours, with no close-up
+    glance_score: float = 0.6  # if its last sighting scored so much
 
     # Being born and believed. Belief is the sum of each sighting's score less a doubt.
     birth_score: float = 0.54

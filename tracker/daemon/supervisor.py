@@ -19,7 +19,8 @@ from tracker.daemon.outlets import Outlets
 from tracker.daemon.plan import Plan, make_plans
 from tracker.daemon.sockets import Sockets, read_keys
 from tracker.daemon.systemd import notify
-from tracker.daemon.warm import warm_up
+from tracker.events.warm import warm_up
+from tracker.footprint import release_start_code
 from tracker.daemon.worker import HANG, Worker, bury
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ class Supervisor:
     def run(self) -> None:
         """Until SIGTERM or SIGINT, or until every camera is a recording that has ended."""
         signal.signal(signal.SIGHUP, self.reload_soon)
+        release_start_code()
         plans = make_plans(self.config)
         with (
             closing(Sockets(self.config)) as self._sockets,
@@ -129,7 +131,8 @@ class Supervisor:
         """Leave alone each camera whose plan is unchanged. Returns how many others there are."""
         kept = {name: worker for name, worker in self._workers.items() if worker.plan == plans.get(name)}
         for name in plans.keys() - kept.keys():
-            warm_up(plans[name])
+            warm_up(plans[name].models, plans[name].places, plans[name].camera.counts)
+        release_start_code()
         self._stop([worker for name, worker in self._workers.items() if name not in kept])
         self._workers = {name: kept.get(name) or Worker(plan) for name, plan in plans.items()}
         self.outlets.adopt(plans)

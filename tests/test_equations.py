@@ -1,0 +1,82 @@
+"""Each equation of the two papers, small enough to check by hand."""
+
+import numpy as np
+import pytest
+
+from codebook.clusters import cluster_merge_prune
+from codebook.exemplars import Exemplars, quality
+from codebook.voting import cast_votes
+from tracker.core import instance, particles
+from tracker.core.association import assign
+
+F = np.float32
+
+
+def test_equations_1_and_2_an_entry_adds_its_weight_at_its_offset():
+    """Entry 1 has seen the centre one cell to its right, with weight 0.6, and under itself with 0.2."""
+    table = np.zeros((1, 256, 3), F)
+    table[0, 1] = 0.6, 0.2, 0  # by the voter's place: left of the centre, on it, right of it
+    codes = np.array([1, 1, 0, 0], np.uint8).reshape(1, 1, 4, 1)
+    assert cast_votes(codes, table, 1, 3, 0.0)[0, 0] == pytest.approx([0.2, 0.6 + 0.2, 0.6, 0])
+
+
+def test_equation_3_each_vote_is_weighed_by_its_entrys_instance_probability():
+    votes, chances = np.array([[2, 1, 1]], F), np.array([0.9, 0.5, 0.1], F)
+    assert instance.shares(chances, votes, np.ones(1)) == pytest.approx([(1.8 + 0.5 + 0.1) / 4])
+
+
+def test_equation_4_is_a_ratio_of_counts_and_one_half_when_unseen():
+    chances = np.empty(3, F)
+    instance.probabilities(np.array([[3, 1, 0], [1, 3, 0]], F), chances)
+    assert chances == pytest.approx([3 / 4, 1 / 4, 1 / 2], abs=1e-3)
+
+
+def test_votes_are_labelled_by_the_posterior_and_only_strong_sure_ones_are_counted():
+    labels = instance.label(np.array([0.8, 0.19, 0.01, 0.0]))
+    assert labels.tolist() == [1, 0, -1, -1]
+    counts, votes, strong = np.zeros((2, 4), F), np.eye(4, dtype=F), np.array([True, True, True, False])
+    instance.count(counts, votes, labels, strong, votes[strong].sum(0), np.zeros(0, F), 1.0)
+    assert counts == pytest.approx(np.array([[1, 0, 0, 0], [0, 0, 1, 0]]), abs=1e-6)
+
+
+def test_the_posterior_leaves_out_what_another_target_took():
+    chosen, owners, posterior = assign(np.array([[6.0, 5.0, 0.5], [9.0, 0.0, 0.0]]))
+    assert (chosen.tolist(), owners.tolist()) == ([1, 0], [1, 0, -1])
+    assert posterior[0] == pytest.approx(np.array([0, 5, 0.5]) / (1 + 5.5))
+
+
+def test_particles_keep_both_modes_of_a_split_posterior():
+    random = np.random.default_rng(0)
+    cloud, boxes = (
+        particles.scatter(np.array([-50.0, -500, 100, 1000]), random),
+        np.array([[-40.0, 0, 0, 0], [40, 0, 0, 0]]),
+    )
+    particles.resample(cloud, 1000.0, boxes, np.ones((2, 2)), np.array([0.75, 0.25]), particles.noise(1, random)[0, 1])
+    assert [(abs(cloud[0, 0] - x) < 5).sum() for x in (-40, 40)] == [48, 16]
+
+
+def test_quality_is_the_relative_distance():
+    assert quality(np.array([4, 5, 0]), np.array([6, 5, 1])).tolist() == [0.5, 0, 2]
+
+
+def test_a_patch_votes_only_if_nearer_the_class_and_its_box_is_scaled_and_moved():
+    exemplars = Exemplars(
+        np.array([[0b0000]], np.uint64), np.array([[-4, -8, 10, 20]], np.int16), np.array([[0b1111]], np.uint64)
+    )
+    codes = np.zeros((1, 3, 8), np.uint8)
+    codes[0, :, 0] = 0b0001, 0b0011, 0b0111  # d+ is 1, 2, 3, and d- is 3, 2, 1
+    boxes, qualities = exemplars.hypotheses(codes, np.array([100.0, 200, 2]))
+    assert boxes.tolist() == [[100, 192, 20, 40], [116, 192, 20, 40]]
+    assert qualities.tolist() == [2, 0]
+
+
+def test_cluster_merge_prune_ranks_by_qd_then_qh_and_keeps_people_who_overlap():
+    boxes = np.array([[x, 0, 20, 50] for x in (0, 2, 4, 7, 14, 15, 60, 61)], float)
+    qualities = np.array([0, 0, 0, 9, 1, 1, 2, 4], float)
+    found = cluster_merge_prune(boxes, qualities, 0.8, 0.4, 9)  # 0, 2 and 4 are linked in a chain; 7 is pruned
+    assert (found.boxes[:, 0].tolist(), found.counts.tolist(), found.qualities.tolist()) == (
+        [2, 60.5, 14.5],
+        [3, 2, 2],
+        [0, 3, 1],
+    )
+    assert cluster_merge_prune(boxes, qualities, 0.8, 0.0, 9).boxes[:, 0].tolist() == [2, 60.5]  # the paper's θp

@@ -1,0 +1,18 @@
+"""Keeping the process small."""
+
+import ctypes
+import mmap
+from pathlib import Path
+
+
+def release_start_code() -> None:
+    """Unmap the libraries' code, a third of the process, most of which (LLVM above all) is needed only to start.
+
+    What is used again is mapped again from the system's file cache.
+    """
+    maps, madvise = Path("/proc/self/maps"), ctypes.CDLL(None).madvise
+    for line in maps.read_text(errors="replace").splitlines() if maps.exists() else ():
+        span, rights, *_, name = line.split()
+        if rights == "r-xp" and "-packages/" in name and ".so" in name:  # never written to, so nothing is lost
+            start, stop = (int(address, 16) for address in span.split("-"))
+            madvise(ctypes.c_void_p(start), ctypes.c_size_t(stop - start), mmap.MADV_DONTNEED)
