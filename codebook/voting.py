@@ -38,8 +38,8 @@ class Codebook:
     def __init__(self, votes: Array, box_votes: Array, biases: Array) -> None:
         self.votes, self.box_votes, self.biases = votes, box_votes, biases
         self.reach: tuple[int, int] = votes.shape[:2]
-        by_book = votes.reshape(-1, votes.shape[2] // 8, 8)
-        self.table = np.ascontiguousarray(np.einsum("pbk,ek->bep", by_book, SIGNS))  # [book, entry, place]
+        by_book = votes[::-1, ::-1].transpose(1, 0, 2).reshape(-1, votes.shape[2] // 8, 8)
+        self.table = np.ascontiguousarray(np.einsum("pbk,ek->bep", by_book, SIGNS))  # [book, entry, column and row]
         self._box_rows = np.ascontiguousarray(box_votes.transpose(0, 3, 1, 2)).reshape(len(votes), BOX_TERMS, -1)
 
     def vote(self, codes: Array) -> Array:
@@ -56,22 +56,25 @@ class Codebook:
 @kernel
 def cast_votes(codes: Array, table: Array, tall: int, wide: int, bias: float) -> Array:
     """Equation 2 of the tracking paper, summed over patches: each entry adds a weight at each of its offsets."""
-    count, rows, columns = codes.shape[:3]
+    count, rows, columns, books = codes.shape
     images = np.full((count, rows, columns), bias, np.float32)
-    weights = np.empty(tall * wide, np.float32)
+    # One row of patches votes into a strip that is stored by column, where each patch's votes lie in one run.
+    strip, length = np.empty((columns + wide - 1) * tall, np.float32), np.uint64(wide * tall)
     for n in range(count):
-        image = images[n]
         for row in range(rows):
+            strip[:] = 0
             for column in range(columns):
-                weights[:] = 0
-                for book in range(len(table)):
-                    entry = table[book, codes[n, row, column, book]]
-                    for place in range(len(weights)):
-                        weights[place] += entry[place]
-                for y in range(max(0, row - tall // 2), min(rows, row + tall // 2 + 1)):
-                    offset = (row - y + tall // 2) * wide + column + wide // 2
-                    for x in range(max(0, column - wide // 2), min(columns, column + wide // 2 + 1)):
-                        image[y, np.uint64(x)] += weights[np.uint64(offset - x)]
+                start = np.uint64(column * tall)
+                for b in range(0, books, 4):
+                    p, q = codes[n, row, column, b], codes[n, row, column, b + 1]
+                    r, s = codes[n, row, column, b + 2], codes[n, row, column, b + 3]
+                    for k in range(length):
+                        strip[start + k] += (
+                            table[b, p, k] + table[b + 1, q, k] + table[b + 2, r, k] + table[b + 3, s, k]
+                        )
+            for y in range(max(0, row - tall // 2), min(rows, row + tall // 2 + 1)):
+                for x in range(columns):
+                    images[n, np.uint64(y), x] += strip[np.uint64((x + wide // 2) * tall + y - row + tall // 2)]
     return images
 
 

@@ -14,9 +14,10 @@ F = np.float32
 
 def test_equations_1_and_2_an_entry_adds_its_weight_at_its_offset():
     """Entry 1 has seen the centre one cell to its right, with weight 0.6, and under itself with 0.2."""
-    table = np.zeros((1, 256, 3), F)
-    table[0, 1] = 0.6, 0.2, 0  # by the voter's place: left of the centre, on it, right of it
-    codes = np.array([1, 1, 0, 0], np.uint8).reshape(1, 1, 4, 1)
+    table = np.zeros((4, 256, 3), F)
+    table[0, 1] = 0, 0.2, 0.6  # to its left, under it, to its right
+    codes = np.zeros((1, 1, 4, 4), np.uint8)
+    codes[0, 0, :2, 0] = 1
     assert cast_votes(codes, table, 1, 3, 0.0)[0, 0] == pytest.approx([0.2, 0.6 + 0.2, 0.6, 0])
 
 

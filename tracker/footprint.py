@@ -1,6 +1,7 @@
 """Keeping the process small."""
 
 import ctypes
+import gc
 import mmap
 from pathlib import Path
 
@@ -8,8 +9,10 @@ from pathlib import Path
 def release_start_code() -> None:
     """Unmap the libraries' code, a third of the process, most of which (LLVM above all) is needed only to start.
 
-    What is used again is mapped again from the system's file cache.
+    What is used again is mapped again from the system's file cache. The objects made so far are also left out of
+    garbage collection, which would otherwise walk Numba's hundreds of thousands time and again.
     """
+    gc.freeze()
     maps, madvise = Path("/proc/self/maps"), ctypes.CDLL(None).madvise
     for line in maps.read_text(errors="replace").splitlines() if maps.exists() else ():
         span, rights, *_, name = line.split()

@@ -52,6 +52,7 @@ def make_analysis(
             raise InputError(f"{config}: choose one of {', '.join(loaded.cameras)} with --camera")
         chosen, places = chosen or [*camera_models(loaded, name)], loaded.places[name]
         settings = settings if alone else replace(settings, rate=loaded.cameras[name].rate)
+    release_start_code()
     warm_up(chosen, places, counts)
     release_start_code()
     return Analysis(chosen, places, counts, settings)
