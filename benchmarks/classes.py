@@ -23,6 +23,8 @@ from codebook.picture import Picture
 from codebook.recipe.kinds import VEHICLE
 from codebook.scoring import Curve, score
 from codebook.training.trainer import train
+from tests import carts
+from tests.support import encode
 
 
 def examples(path: Path, *names: str) -> list[Example]:
@@ -116,6 +118,19 @@ def vehicles(images: Path) -> None:
         row(f"vehicle, from {least} pixels", curve.average_precision, f"{curve.objects} boxes in {len(held)} images")
 
 
+def footage(_images: Path) -> None:
+    """A model from one picture, before and after `improve` on a rendered camera, scored on other frames of it."""
+    later = [Example(image, box[None]) for image, box in carts.traffic(range(20, 40))][::7]
+    with scratch() as folder:
+        video, scores = encode(folder / "v.mp4", (image for image, _ in carts.traffic(range(8)))), []
+        for seed in range(3):
+            image, boxes = carts.picture(seed)
+            trained([Example(image, np.array(boxes))]).save(folder / "first")
+            command("improve", folder / "first", video, "-o", folder / "second")
+            scores += [score(Model.load(folder / name), later).average_precision for name in ("first", "second")]
+    row("improve: AP before and after, three times", *scores)
+
+
 def scaling(images: Path) -> None:
     coco = json.loads((images / "pool/model-labelled.json").read_text())
     order = np.random.default_rng(0).permutation(len(coco["images"]))
@@ -133,5 +148,5 @@ def scaling(images: Path) -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[2:] or ["motorbikes", "uiuc", "twenty", "vehicles", "scaling"]:
+    for part in sys.argv[2:] or ["motorbikes", "uiuc", "twenty", "vehicles", "footage", "scaling"]:
         globals()[part](Path(sys.argv[1]))

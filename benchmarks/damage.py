@@ -19,8 +19,8 @@ from tracker.daemon import camera, memory
 from tracker.daemon.config import load
 from tracker.daemon.plan import make_plans
 from tracker.daemon.supervisor import Supervisor
-from tracker.events.warm import warm_up
 from tracker.events.log import EventLog
+from tracker.events.warm import warm_up
 
 
 def kill_once(path: Path, endpoint: str, seconds: float) -> int:

@@ -19,7 +19,6 @@ from codebook.scoring import judge
 from codebook.training.material import inside
 
 STRIDE, PATCHES = 8, (32, 48, 64)
-BACKGROUND_SHARE = 4  # one patch in so many is kept
 
 
 def dense_sift(image: Array) -> tuple[Array, Array, Array]:
@@ -50,23 +49,25 @@ def main(images: Path) -> None:
         examples(images / "tud-motorbikes/train.json", "motorbike") + examples(images / "backgrounds/train.json")[:300]
     ):
         vectors, middles, sizes = dense_sift(example.image)
-        other.append(vectors[~inside(middles, example.boxes)][::BACKGROUND_SHARE].copy())
+        other.append(vectors[~inside(middles, example.boxes)])
         for box in example.boxes:
             chosen = inside(middles, box[None])
             own.append(vectors[chosen])
             boxes.append((box - np.pad(middles[chosen], ((0, 0), (0, 2)))) / sizes[chosen])
     sets, exemplars = [np.vstack(own), np.vstack(other)], np.vstack(boxes)
     indexes = [cv2.flann.Index(each, {"algorithm": 1, "trees": 4}) for each in sets]
-    results: list[tuple[Array, Array, Example]] = []
+    voted: list[tuple[Array, Array, Example]] = []
     for test in examples(images / "tud-motorbikes/test.json", "motorbike"):
         vectors, middles, sizes = dense_sift(test.image)
         (nearest, near), (_, far) = (index.knnSearch(vectors, 1, params={"checks": 128}) for index in indexes)
         near, far = np.sqrt(near[:, 0], dtype=float) + 1e-6, np.sqrt(far[:, 0], dtype=float)
         hypotheses = exemplars[nearest[:, 0]] * sizes + np.pad(middles, ((0, 0), (0, 2)))
-        found = cluster_merge_prune(hypotheses[near <= far], ((far - near) / near)[near <= far], 0.8, 0.0, 20)
-        results.append((found.boxes, found.counts + found.qualities / (1 + found.qualities), test))
-    curve = judge(results)
-    row("motorbikes, the paper's settings", curve.average_precision, curve.equal_error, *map(len, sets))
+        voted.append((hypotheses[near <= far], ((far - near) / near)[near <= far], test))
+    row("class and background patches; hypotheses an image", *map(len, sets), np.mean([len(each[0]) for each in voted]))
+    for merge in (0.8, 0.85, 0.9):
+        found = ((cluster_merge_prune(boxes, qualities, merge, 0.0, 20), test) for boxes, qualities, test in voted)
+        curve = judge((d.boxes, d.counts + d.qualities / (1 + d.qualities), test) for d, test in found)
+        row(f"θm {merge}", curve.average_precision, curve.equal_error)
 
 
 if __name__ == "__main__":

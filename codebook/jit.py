@@ -1,8 +1,10 @@
 """How every kernel is compiled."""
 
 import os
+import pickle
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -15,6 +17,17 @@ F = TypeVar("F", bound=Callable[..., Any])
 _SHARED = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("boxes.py", "geometry.py", "jit.py"))
 CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("houghtrack"), f"kernels-{zlib.crc32(_SHARED):08x}")
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
+
+
+def _remove_damaged(folder: Path) -> None:
+    """Numba does not sync its cache, and would fail at every start on a file that a power cut had left unfinished."""
+    for path in folder.glob("*/*.nb[ic]"):
+        with suppress(OSError):
+            if not path.read_bytes().endswith(pickle.STOP):
+                path.unlink()
+
+
+_remove_damaged(CACHE)
 
 
 def kernel(function: F) -> F:

@@ -41,6 +41,22 @@ def rolling(frames=30):
         yield image, np.array(box)
 
 
+def traffic(seeds):
+    """Carts of many shapes roll one after another past a stall and some tyres, which look like parts of them."""
+    for seed in seeds:
+        random = np.random.default_rng(seed)
+        width, y, paint = random.uniform(60, 130), random.uniform(170, 250), random.integers(20, 230, 3).tolist()
+        height, backdrop = width * random.uniform(0.5, 0.8), Stage((), 1).render(0)
+        draw_cart(backdrop, (80, 60, 110, 68), (90, 90, 160))
+        backdrop[102:135, 70:200] = 110, 120, 130
+        for x in (400, 450, 520, 565):
+            for radius, shade in ((15, 25), (7, 200)):
+                cv2.circle(backdrop, (x, 125), radius, (shade,) * 3, -1, cv2.LINE_AA)
+        for x in np.linspace(5, 635 - width, 35):
+            draw_cart(image := backdrop.copy(), box := np.array([x, y, width, height]), paint)
+            yield image, box
+
+
 def write_coco(folder, seeds):
     (folder / "images").mkdir(parents=True)
     images, boxes = [], []

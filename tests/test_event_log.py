@@ -116,7 +116,7 @@ def test_a_disk_that_refuses_writes_stops_nothing_and_loses_nothing(run, busy, t
     assert "cannot be written" in daemon.until("status/yard", lambda body: body["warning"])["warning"]
     latest = daemon.until("events/yard")["sequence"]
     daemon.tracked("yard")
-    assert [*Daemon(daemon.endpoint, daemon.control).events("yard", latest - 1)][0]["sequence"] == latest
+    assert next(Daemon(daemon.endpoint, daemon.control).events("yard", latest - 1))["sequence"] == latest
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     daemon.until("status/yard", lambda body: not body["warning"])
     daemon.stop()

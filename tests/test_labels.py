@@ -15,7 +15,7 @@ from codebook.labels.text_formats import read_mot
 IMAGE = np.zeros((100, 200, 3), np.uint8)
 IMAGE[10:50, 20:80] = 255
 BOX = [20, 10, 60, 40]
-VOC_BOX = "<bndbox><xmin>20</xmin><ymin>10</ymin><xmax>80</xmax><ymax>50.0</ymax></bndbox>"
+VOC_BOX = "<name>Kuh</name><bndbox><xmin>20</xmin><ymin>10</ymin><xmax>80</xmax><ymax>50.0</ymax></bndbox>"
 
 
 def coco(name="a.jpg", box=BOX, size=(200, 100), **extra):
@@ -41,7 +41,7 @@ LAYOUTS = {
     "coco with a Windows path": {"labels.json": coco("C:\\Users\\me\\Pictures\\A.JPG"), "a.jpg": IMAGE},
     "coco of a larger copy": {"labels.json": coco(box=[40, 20, 120, 80], size=(400, 200)), "a.jpg": IMAGE},
     "voc": {
-        "Annotations/a.xml": f"<annotation><filename>old.jpg</filename><object><name>Kuh</name>{VOC_BOX}</object></annotation>",
+        "Annotations/a.xml": f"<annotation><filename>old.jpg</filename><object>{VOC_BOX}</object></annotation>",
         "JPEGImages/a.jpg": IMAGE,
     },
     "cvat": {"annotations.xml": cvat('<box label="Kuh" xtl="20" ytl="10" xbr="80" ybr="50"/>'), "images/a.jpg": IMAGE},

@@ -80,6 +80,18 @@ def test_a_flood_of_filters_costs_bounded_memory(run, yard, stack):
     assert hears(Daemon(daemon.endpoint), 10)
 
 
+def test_a_message_that_never_ends_costs_bounded_memory(run, yard):
+    daemon = run(yard)
+    daemon.tracked("yard")
+    greeting = b"\xff" + bytes(8) + b"\x7f\3\0NULL".ljust(55, b"\0") + b"\4\x19\5READY\x0bSocket-Type\0\0\0\3SUB"
+    with socket.create_connection(("127.0.0.1", int(daemon.endpoint.rpartition(":")[2])), 20) as greedy:
+        greedy.sendall(greeting)
+        with pytest.raises(ConnectionError):
+            [greedy.sendall((b"\1\xc8" + bytes(200)) * 5000) for _ in range(1500)]
+    wait_for(lambda: "too much memory" in daemon.log)
+    assert hears(Daemon(daemon.endpoint), 10)
+
+
 def test_the_control_socket_gives_status_and_snapshots_and_follows_and_drops(run, yard):
     daemon = run(yard)
     (track,) = daemon.tracked("yard")["tracks"]

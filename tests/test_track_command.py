@@ -3,6 +3,7 @@ import os
 import resource
 import signal
 import subprocess
+import sys
 from dataclasses import replace
 
 import av
@@ -12,7 +13,7 @@ import pytest
 
 from codebook.boxes import overlap
 from codebook.model import PACKAGED
-from tests.support import BLUE, HOUGHTRACK, PASSING, encode, film, refusal, succeed, wait_for
+from tests.support import BLUE, HOUGHTRACK, PASSING, encode, film, houghtrack, refusal, succeed, wait_for
 from tracker.video.clock import Clock
 from tracker.video.stage import Walker
 
@@ -149,11 +150,26 @@ tempfile.TemporaryFile = refuse  # how Numba tries a folder; the tests may run a
 import numpy, codebook.boxes as boxes
 print(boxes.overlap(numpy.ones(4), numpy.ones(4)), boxes.overlap.stats.cache_path)
 """
-    python = HOUGHTRACK.removesuffix("houghtrack") + "python"
+    python = sys.executable
     result = subprocess.run(
         [python, "-c", script], capture_output=True, text=True, env=os.environ | {"HOME": "/dev/null"}
     )
     assert result.stdout == "1.0 None\n", result.stderr
+
+
+def test_a_kernel_cache_that_a_power_cut_emptied_is_rebuilt(tmp_path):
+    script = [sys.executable, "-c", "import numpy, codebook.boxes as b; print(b.overlap(numpy.ones(4), numpy.ones(4)))"]
+    for pattern in ("*.nbc", "*.nbi", "none"):
+        assert subprocess.check_output(script, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}) == b"1.0\n"
+        assert [path.write_bytes(b"") for path in tmp_path.rglob(pattern)] or pattern == "none"
+
+
+def test_a_video_that_breaks_off_is_tracked_and_said_to(tmp_path):
+    whole = encode(tmp_path / "a.avi", film(PASSING), codec="mjpeg", pixels="yuvj420p").read_bytes()
+    (tmp_path / "a.avi").write_bytes(whole[: len(whole) // 2])
+    result = houghtrack("track", tmp_path / "a.avi")
+    assert result.stdout.count("\n") > 10
+    assert "of its 40 frames" in result.stderr
 
 
 @pytest.mark.parametrize("fault", [{5: 9000.5}, {n: (n - 5) / 10 for n in range(5, 12)}, {0: None, 5: None}, {5: 0.4}])

@@ -21,7 +21,8 @@ def serve(run):
     def start(source, extra=""):
         port = free_port()
         daemon = run(
-            f'[web]\nbind = "127.0.0.1:{port}"\n{extra}\n# By the door\n[cameras.yard]\nsource = "{source}"  # ours\nloop = true\n'
+            f'[web]\nbind = "127.0.0.1:{port}"\n{extra}\n'
+            f'# By the door\n[cameras.yard]\nsource = "{source}"  # ours\nloop = true\n'
         )
         daemon.state("yard", "live")
         return daemon, port
@@ -120,7 +121,8 @@ def test_a_password_guards_everything(serve, standing):
 @pytest.mark.parametrize(
     "text",
     [
-        "[cameras.a]\nsource = 'x'  # note\n\n[cameras.a.lines.old]\npoints = [[0, 0], [1, 1]]\n\n[cameras.b]\nsource = 'y'\n",
+        "[cameras.a]\nsource = 'x'  # note\n\n"
+        "[cameras.a.lines.old]\npoints = [[0, 0], [1, 1]]\n\n[cameras.b]\nsource = 'y'\n",
         "[cameras.a]  # note\r\nsource = 'x'\r\nlines.old.points = [[0, 0], [1, 1]]\r\nloop = true\r\n",
         "[cameras]\na = {source = 'x', lines = {old = {points = [[0, 0], [1, 1]]}}}  # note",
         "cameras.a.source = 'x'  # note\ncameras.a.lines.old.points = [[0, 0], [1, 1]]\n[publish]\n",

@@ -19,3 +19,14 @@ def release_start_code() -> None:
         if rights == "r-xp" and "-packages/" in name and ".so" in name:  # never written to, so nothing is lost
             start, stop = (int(address, 16) for address in span.split("-"))
             madvise(ctypes.c_void_p(start), ctypes.c_size_t(stop - start), mmap.MADV_DONTNEED)
+
+
+def resident_bytes() -> int:
+    """Of data, without code and other files."""
+    _, resident, files = map(int, Path("/proc/self/statm").read_text().split()[:3])
+    return (resident - files) * mmap.PAGESIZE
+
+
+def release_freed_memory() -> None:
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # only glibc has it, and only glibc needs it
+        trim(0)

@@ -177,7 +177,7 @@ def make_crop(
             ignored.append(objects.pop(n)[:4])
     outside = cv2.inRange(image, np.full(3, GREY), np.full(3, GREY))
     packed = pack(weather(image, random))
-    packed[(outside[::2, ::2] & outside[1::2, 1::2]) > 0] = GREY
+    packed[(outside[::2, ::2] > 0) & (outside[1::2, 1::2] > 0)] = GREY
     centres, elsewhere, cells = lessons(objects, ignored, kind, shape, random)
     back = cv2.invertAffineTransform(np.column_stack([linear, offset]))
     return Crop(packed, centres, elsewhere * (1 if photo.thorough else 0.4), cells, back)

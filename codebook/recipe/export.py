@@ -19,7 +19,11 @@ def export_descriptor(network: Stack, samples: Array) -> Descriptor:
     """Quantise each layer to the range that its channels take on `samples`, which are packed windows."""
     x = ((torch.from_numpy(samples).float() - GREY) * INPUT_STEP).permute(0, 3, 1, 2)
     step_in = torch.full((CHANNELS,), INPUT_STEP)
-    constants = {"one": np.array(1, np.float32), "zero": np.array(0, np.uint8), "grey": np.array(GREY, np.uint8)}
+    constants: dict[str, Array] = {
+        "one": np.array(1, np.float32),
+        "zero": np.array(0, np.uint8),
+        "grey": np.array(GREY, np.uint8),
+    }
     nodes = [helper.make_node("Transpose", ["pixels"], ["x0"], perm=[0, 3, 1, 2])]
     for n, layer in enumerate(network.stack):
         filters, bias = layer.folded()

@@ -28,7 +28,7 @@ def whole_bodies(labels: Example) -> tuple[Array, Array]:
     """Labels cover what is visible. Lengthen those whose legs are hidden, and set aside the unclear."""
     height, width = labels.image.shape[:2]
     everyone = np.vstack([labels.boxes, labels.ignored])
-    left, top, right, bottom = *everyone[:, :2].T, *(everyone[:, :2] + everyone[:, 2:]).T
+    (left, top), (right, bottom) = everyone[:, :2].T, (everyone[:, :2] + everyone[:, 2:]).T
     people, ignored = [], list(labels.ignored)
     for x, y, w, h in labels.boxes:
         in_front = (top < y + h) & (bottom > y + 1.15 * h) & (np.minimum(right, x + w) - np.maximum(left, x) > 0.5 * w)

@@ -10,7 +10,7 @@ from codebook.voting import Codebook, local_maxima
 
 ROUNDS = 6  # of looking for false alarms
 ALARMS = 3000  # added in each
-SLOPE, MIDDLE = 3.0, 1.0  # a margin of m has log-odds SLOPE * m + MIDDLE
+LOW, HIGH = -1.5, 4.5  # the log-odds that false alarms are pushed down to, and objects up to
 SOFTNESS = 0.2  # how far a sample may be left unexplained, for the centres
 BOX_SOFTNESS = 0.5
 EDGE_ERROR = 0.04  # in heights
@@ -56,11 +56,8 @@ def _shaped(weights: Array, like: Array) -> Array:
 def _sums(samples: Array, votes: Array, bias: float) -> Array:
     """What each sample's voters add up to."""
     parts = np.array_split(samples.reshape(len(samples), votes.size // 8), len(samples) // 256 + 1)
-    return (
-        np.concatenate([np.unpackbits(p, 1, bitorder="little") @ (2 * votes.ravel()) for p in parts])
-        - votes.sum()
-        + bias
-    )
+    ones = np.concatenate([np.unpackbits(part, 1, bitorder="little") @ votes.ravel() for part in parts])
+    return np.asarray(2 * ones - votes.sum() + bias)
 
 
 def _false_alarms(material: Material, codebook: Codebook, seen: set[tuple[int, ...]]) -> Array:
@@ -69,7 +66,7 @@ def _false_alarms(material: Material, codebook: Codebook, seen: set[tuple[int, .
     for n, (codes, clear) in enumerate(material.scenery):
         image = codebook.vote(codes[None]) + random.normal(0, 0.01, clear.shape).astype(np.float32)
         image[0, ~clear] = -99
-        cells = local_maxima(image, 1 / (1 + np.exp(SLOPE - MIDDLE + 0.1)))[:, 1:]
+        cells = local_maxima(image, 1 / (1 + np.exp(0.1 - LOW)))[:, 1:]
         found += [(image[0, y, x], n, y, x) for y, x in cells.tolist() if (n, y, x) not in seen]
     blocks = np.empty((min(len(found), ALARMS), tall, wide, codebook.table.shape[0]), np.uint8)
     for block, (_, n, y, x) in zip(blocks, sorted(found, reverse=True), strict=False):
@@ -83,8 +80,10 @@ def _false_alarms(material: Material, codebook: Codebook, seen: set[tuple[int, .
 def learn_codebook(material: Material, objects: Array, start: Codebook | None) -> Codebook:
     """Change `start` as little as will tell `objects` from the scenery, and give the material's boxes."""
     random, shape = material.random, (*material.subject.reach, material.descriptor.bits)
+    # A codebook that exists keeps its own idea of how high an object scores.
+    high = min(HIGH, float(np.median(_sums(objects, start.votes, start.biases[0])))) if start else HIGH
     if start is None:
-        biases = np.array([MIDDLE - SLOPE, 0, 0, 0, 0, np.log(EDGE_ERROR), np.log(EDGE_ERROR)], np.float32)
+        biases = np.array([LOW, 0, 0, 0, 0, np.log(EDGE_ERROR), np.log(EDGE_ERROR)], np.float32)
         start = Codebook(np.zeros(shape, np.float32), np.zeros((*shape, BOX_TERMS), np.float32), biases)
     box_votes, biases = start.box_votes.copy(), start.biases.copy()
     for term in range(4 if material.nearby else 0):
@@ -101,8 +100,8 @@ def learn_codebook(material: Material, objects: Array, start: Codebook | None) -
         alarms, useful = _false_alarms(material, codebook, seen), (sides > 0) | (duals != 0)
         samples = np.concatenate([samples[useful], alarms])
         sides, duals = np.r_[sides[useful], -np.ones(len(alarms))], np.r_[duals[useful], np.zeros(len(alarms))]
-        gaps = sides - (_sums(samples, start.votes, start.biases[0]) - MIDDLE) / SLOPE
+        gaps = np.where(sides > 0, max(high, 1.0), LOW) - _sums(samples, start.votes, start.biases[0])
         descend(samples.reshape(len(gaps), -1), gaps, sides, SOFTNESS, _passes(random, len(gaps), 8), duals, weights)
-        biases[0] = start.biases[0] + SLOPE * weights[-1]
-        codebook = Codebook(start.votes + np.float32(SLOPE) * _shaped(weights, box_votes), box_votes, biases.copy())
+        biases[0] = start.biases[0] + weights[-1]
+        codebook = Codebook(start.votes + _shaped(weights, box_votes), box_votes, biases.copy())
     return codebook

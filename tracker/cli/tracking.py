@@ -1,6 +1,7 @@
 """The `track` command."""
 
 import json
+import sys
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
@@ -100,7 +101,7 @@ def track(
         def writer(path: Path) -> TextIO:
             return stack.enter_context(stack.enter_context(replacing(path)).open("w", encoding="utf-8"))
 
-        rows = writer(mot) if mot else None if render or events else click.get_text_stream("stdout")
+        rows = writer(mot) if mot else None if render or events else sys.stdout
         log = writer(events) if events else None
         if render:
             from tracker.video import drawing, recording
@@ -127,3 +128,5 @@ def track(
                 record(drawing.add_votes(image, analysis.tracker.voting_images(picture)) if votes else image)
         if log:
             log.writelines(json.dumps(stamp | event) + "\n" for event in analysis.finish())
+    if total and number < 0.95 * total:
+        click.echo(f"{source.label}: only {number} of its {source.count} frames could be decoded", err=True)

@@ -23,7 +23,9 @@ SHAPE_WEIGHT = 0.14  # of all shape entries together, beside 1 for the colours
 
 
 @kernel
-def add_colour(luma: int, u: int, v: int, full_range: bool, weight: float, votes: Array, start: int) -> None:
+def add_colour(
+    luma: np.int64, u: np.int64, v: np.int64, full_range: bool, weight: float, votes: Array, start: int
+) -> None:
     """Share a vote between the eight nearest colours, so that a slight change of light changes little."""
     if full_range:
         luma, u, v = 16 + luma * 219 // 255, 16 + u * 224 // 255, 16 + v * 224 // 255

@@ -57,7 +57,7 @@ class Flock:
             seen = look(self.model, picture, np.concatenate([boxes_of(watched), candidates]), s)
             unclaimed = self._follow(seen, motion)
             self.seen = boxes_of([target for target in self.targets if target.seen_at == time])
-            for k in (unclaimed & (seen.scores > s.birth_score)).nonzero()[0] if s.births else ():
+            for k in (unclaimed & (seen.scores > s.birth_score)).nonzero()[0].tolist() if s.births else ():
                 self._try_birth(seen, k, motion)
         for target, noise in zip(self.targets, self._noise, strict=False):
             if target.pinned is not None and not target.mean_score:

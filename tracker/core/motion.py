@@ -55,7 +55,7 @@ def light(thumbnail: Array, u: Array, v: Array, width: int) -> tuple[float, bool
     coloured = False
     for row in range(len(u) // 16, len(u), len(u) // 8 + 1):
         for column in range(width // 32, width // 2, width // 16 + 1):
-            coloured |= abs(np.int64(u[row, column]) - 128) + abs(np.int64(v[row, column]) - 128) > 2
+            coloured |= bool(abs(np.int64(u[row, column]) - 128) + abs(np.int64(v[row, column]) - 128) > 2)
     return float(thumbnail.mean()) + 1, coloured
 
 

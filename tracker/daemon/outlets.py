@@ -82,7 +82,7 @@ class Outlets:
         self._sockets.publish(message.pack())
         if self._bridge:
             self._bridge.status(message.body)
-        self._log_changes(name, fields["state"], fields["trouble"], fields["warning"])
+        self._log_changes(name, *(message.body[key] for key in ("state", "trouble", "warning")))
 
     def _log_changes(self, name: str, state: str, trouble: str | None, warning: str | None) -> None:
         before, warned = self._logged.get(name, (None, None))

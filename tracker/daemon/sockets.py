@@ -15,6 +15,7 @@ from codebook.errors import InputError
 from tracker.client.keys import read_key, secure
 from tracker.daemon.config import Config
 from tracker.daemon.keys import secret_path
+from tracker.footprint import release_freed_memory, resident_bytes
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,7 @@ DOMAIN = "houghtrack"
 BACKLOG = {zmq.XPUB: 1000, zmq.ROUTER: 8}  # messages kept for a slow peer; it loses later ones
 MAX_INCOMING = 1024  # bytes in any frame that a peer sends
 MAX_FILTER_BYTES = 200_000  # in all subscribers' distinct topic filters; each byte costs ZeroMQ about fifty
+MAX_GROWTH = 200 << 20  # of the daemon's memory
 MAX_REQUESTS = 50  # taken at once, before the cameras get their turn
 
 
@@ -44,7 +46,7 @@ class Sockets:
             {zmq.ROUTER: config.control.bind} if config.control else {}
         )
         self._sockets: dict[zmq.SocketType, zmq.Socket[bytes]] = {}
-        self._filter_bytes = 0
+        self._filter_bytes, self._usual_bytes = 0, resident_bytes()
         with ExitStack() as stack:
             self._context = stack.enter_context(zmq.Context())
             if self._key:
@@ -52,7 +54,7 @@ class Sockets:
                 authenticator.start()
                 stack.callback(authenticator.stop)
                 authenticator.configure_curve_callback(DOMAIN, self)
-            stack.callback(lambda: [each.close() for each in self._sockets.values()])
+            stack.callback(self._close_sockets)
             for kind in self._endpoints:
                 self._bind(kind)
             self.close = stack.pop_all().close
@@ -60,6 +62,10 @@ class Sockets:
     @property
     def all(self) -> list[zmq.Socket[bytes]]:
         return list(self._sockets.values())
+
+    def _close_sockets(self) -> None:
+        for each in self.all:
+            each.close()
 
     def callback(self, _domain: str, key: bytes) -> bool:
         """Asked by the authenticator for each client."""
@@ -69,6 +75,18 @@ class Sockets:
         revoked, self._clients = self._clients - clients, clients
         for kind in self._endpoints if revoked else ():
             self._drop_peers(kind)
+
+    def guard_memory(self, settled: bool = False) -> None:
+        """ZeroMQ has no limit on connections, or on the parts of a message. `settled` resets the usual size."""
+        if not settled and resident_bytes() - self._usual_bytes > MAX_GROWTH:
+            log.warning("peers took too much memory, so all were made to connect again")
+            for kind in self._endpoints:
+                self._drop_peers(kind)
+            time.sleep(0.2)  # their memory is freed in the background
+            release_freed_memory()
+            settled = True
+        if settled:
+            self._usual_bytes = resident_bytes()
 
     def publish(self, frame: bytes) -> None:
         self._sockets[zmq.XPUB].send(frame)

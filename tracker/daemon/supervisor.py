@@ -19,9 +19,9 @@ from tracker.daemon.outlets import Outlets
 from tracker.daemon.plan import Plan, make_plans
 from tracker.daemon.sockets import Sockets, read_keys
 from tracker.daemon.systemd import notify
+from tracker.daemon.worker import HANG, Worker, bury
 from tracker.events.warm import warm_up
 from tracker.footprint import release_start_code
-from tracker.daemon.worker import HANG, Worker, bury
 
 log = logging.getLogger(__name__)
 TICK = 0.1
@@ -99,6 +99,7 @@ class Supervisor:
             self._reload()
             return  # what the workers sent meanwhile is read before any is taken to have hung
         bury()
+        self._sockets.guard_memory()
         self.desk.tend(self._workers)
         for worker in self._workers.values():
             worker.tend()
@@ -136,6 +137,7 @@ class Supervisor:
         self._stop([worker for name, worker in self._workers.items() if name not in kept])
         self._workers = {name: kept.get(name) or Worker(plan) for name, plan in plans.items()}
         self.outlets.adopt(plans)
+        self._sockets.guard_memory(settled=True)
         return len(plans) - len(kept)
 
     def _stop(self, workers: Collection[Worker]) -> None:

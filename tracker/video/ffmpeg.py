@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Generator
 from functools import partial
+from typing import Any, cast
 
 import av
 import numpy as np
@@ -76,7 +77,7 @@ def _packets(container: InputContainer, stream: av.VideoStream, address: Address
     untimed = address.live and container.format.name in ("mpjpeg", "mjpeg")  # FFmpeg makes up 25 frames a second
     base, heard = float(stream.time_base or 0), time.monotonic()
 
-    def decode(packet: av.Packet, arrival: float) -> list[Frame]:
+    def decode(packet: "av.Packet[Any]", arrival: float) -> list[Frame]:
         try:
             frames = stream.codec_context.decode(packet)
         except av.FFmpegError:  # the decoder recovers at the next whole picture
@@ -105,10 +106,10 @@ def to_picture(frame: av.VideoFrame) -> Picture:
     if frame.format.name not in ("yuv420p", "yuvj420p"):
         full = frame.color_range == ColorRange.JPEG or frame.format.name.startswith(("yuvj", "gray"))
         ranges = {"src_color_range": ColorRange.JPEG if full else ColorRange.MPEG, "dst_color_range": ColorRange.MPEG}
-        frame = frame.reformat(format="yuv420p", threads=1, **ranges)  # type: ignore[arg-type]
+        frame = frame.reformat(format="yuv420p", threads=1, **ranges)
     planes: list[Array] = []
     for plane in frame.planes:
-        rows = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)
+        rows = np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1)
         planes.append(np.ascontiguousarray(np.rot90(rows[:, : plane.width], turns)) if turns else rows)
         planes[-1].flags.writeable = False
     width, height = (frame.height, frame.width) if turns % 2 else (frame.width, frame.height)

@@ -1,4 +1,4 @@
-"""Model-labelled images from unlabelled footage: what confirmed tracks and a fixed camera tell that one frame cannot."""
+"""Model-labelled images from unlabelled footage: what tracks and a fixed camera tell that one frame cannot."""
 
 import math
 from functools import partial

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 import flask
 import msgspec
-import waitress
 from flask import Response, request
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from waitress.server import create_server
 
 from codebook.errors import InputError
 from tracker.daemon import requests
@@ -122,9 +122,7 @@ def serve(daemon: "Supervisor") -> None:
         raise InputError("[web]: the password is empty")
     app = make_app(daemon, password and f"{web.user or 'admin'}:{password}")
     try:
-        server = waitress.create_server(
-            app, listen=web.bind, max_request_body_size=MAX_BODY, channel_timeout=30, threads=6
-        )
+        server = create_server(app, listen=web.bind, max_request_body_size=MAX_BODY, channel_timeout=30, threads=6)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot listen on {web.bind}: {getattr(error, 'strerror', error)}") from None
     threading.Thread(target=server.run, daemon=True).start()

@@ -1,0 +1,86 @@
+"""The docs' own examples are run, and their tables are checked against the code."""
+
+import os
+import re
+import subprocess
+import sys
+import zipfile
+
+import cv2
+import pytest
+
+from tests import carts
+from tests.support import ROOT, Running, program
+from tracker.client import types
+from tracker.daemon import config, keys
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def first_lines(script, daemon, count):
+    """Only the ports are changed, since others may be using the usual ones."""
+    script = script.replace("tcp://127.0.0.1:5555", daemon.endpoint).replace("tcp://127.0.0.1:5556", daemon.control)
+    with subprocess.Popen(
+        ["timeout", "60", sys.executable, "-uc", script], stdout=subprocess.PIPE, text=True
+    ) as process:
+        lines = [process.stdout.readline() for _ in range(count)]
+        process.terminate()
+    return lines
+
+
+@pytest.fixture
+def demo(run):
+    return run(re.sub(r"\[publish\]\nbind = .*", "", (ROOT / "config.toml").read_text()))
+
+
+def test_the_readmes_subscriber_is_short_and_prints_tracks(demo):
+    (script,) = blocks("README.md", "python")
+    assert len(script.splitlines()) < 10
+    assert all(re.match(r"demo \d+ person \[", line) for line in first_lines(script, demo, 5))
+
+
+def test_the_python_examples_run(demo, passing, tmp_path):
+    tracking, training, following = blocks("docs/python.md", "python")
+    (tmp_path / "walk.mp4").symlink_to(passing)
+    pictures = [image for image, _ in carts.rolling()]
+    cv2.imwrite(tmp_path / "cart.jpg", pictures[0])
+    cv2.imwrite(tmp_path / "yard.jpg", pictures[-1])
+    outputs = [
+        subprocess.check_output([sys.executable, "-c", text], cwd=tmp_path, text=True) for text in (tracking, training)
+    ]
+    assert outputs[0].count("1 person") > 30
+    assert float(outputs[1][1:].split(",")[0]) == pytest.approx(408, abs=15)
+    assert first_lines(following, demo, 1)[0].startswith("1 start")
+
+
+@pytest.mark.parametrize("page", ["config", "counting", "install"])
+def test_the_config_examples_are_valid(page):
+    for text in blocks(f"docs/{page}.md", "toml"):
+        assert config.parse(text, source=None if "[cameras" in text else "demo:").cameras
+
+
+def test_every_key_and_field_is_documented(demo):
+    tables = keys.Camera, keys.Publish, keys.Control, keys.Web, keys.Mqtt, keys.State
+    assert [
+        key
+        for table in tables
+        for key in table.__struct_fields__
+        if f"`{key}`" not in (ROOT / "docs/config.md").read_text()
+    ] == []
+    for topic, kind in (("tracks", types.Tracks), ("events", types.Event), ("status", types.Status)):
+        assert kind.__required_keys__ <= demo.until(f"{topic}/demo").keys() <= kind.__annotations__.keys()
+        assert [key for key in kind.__annotations__ if f"`{key}`" not in (ROOT / "docs/messages.md").read_text()] == []
+
+
+def test_a_built_wheel_publishes_tracks_from_outside_the_checkout(tmp_path, standing, stack):
+    subprocess.run([program("uv"), "build", "-q", "--wheel", "-o", tmp_path, ROOT], check=True)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site := tmp_path / "site")
+    assert all(
+        (site / path).is_file() for path in ("codebook/training/general.npz", "tracker/daemon/web/static/page.js")
+    )
+    script = f"import tracker.cli.main as m; assert m.__file__.startswith({str(site)!r}); m.main()"
+    camera, env = f'[cameras.a]\nsource = "{standing}"\nloop = true', {"PYTHONPATH": os.fspath(site)}
+    stack.callback((daemon := Running(tmp_path, camera, command=(sys.executable, "-c", script), env=env)).close)
+    assert daemon.until("tracks/a", lambda body: body["tracks"], 200)["tracks"][0]["class"] == "person"
