@@ -14,7 +14,7 @@ from codebook.windows import cut
 
 MAX_DETECTIONS = 300
 MAX_CELLS = 60_000  # in the finest scale, which bounds time and memory: larger pictures are shrunk
-FLOOR = 0.1
+FLOOR = 0.17
 NESTED = 0.7
 SUPPORT = 0.35  # the power of the exemplars' score, beside the codebook's
 
@@ -39,7 +39,7 @@ def second_look(model: Model, picture: Picture, boxes: Array, scores: Array) -> 
     total, weights, mean = boxes * scores[:, None] ** 2, scores**2, scores / 4
     for zoom in 2 ** (np.array([-0.2, 0, 0.2]) * model.subject.octaves):
         windows, codes = model.look_closely(picture, boxes, float(zoom))
-        maxima = model.maxima(codes, windows.places, FLOOR / 2)
+        maxima = model.maxima(codes, windows.places, 0.8 * FLOOR)
         for n, k in enumerate(maxima.best_in_each(boxes)):
             if k >= 0:
                 total[n] += maxima.boxes[k] * maxima.scores[k] ** 2

@@ -8,6 +8,7 @@ from codebook.exemplars import Exemplars, quality
 from codebook.voting import cast_votes
 from tracker.core import instance, particles
 from tracker.core.association import assign
+from tracker.core.gait import WALKING
 
 F = np.float32
 
@@ -49,7 +50,7 @@ def test_the_posterior_leaves_out_what_another_target_took():
 def test_particles_keep_both_modes_of_a_split_posterior():
     random = np.random.default_rng(0)
     cloud, boxes = (
-        particles.scatter(np.array([-50.0, -500, 100, 1000]), random),
+        particles.scatter(np.array([-50.0, -500, 100, 1000]), WALKING.at_birth, random),
         np.array([[-40.0, 0, 0, 0], [40, 0, 0, 0]]),
     )
     particles.resample(cloud, 1000.0, boxes, np.ones((2, 2)), np.array([0.75, 0.25]), particles.noise(1, random)[0, 1])

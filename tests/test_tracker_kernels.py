@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 from tests.twins import iou, middles, seeded, shared, some_boxes, suppress
 from tracker.core import entries, flock, instance, motion, particles, scene, search, sightings, smoother, target
+from tracker.core.gait import WALKING
 from tracker.events import geometry
 
 pytestmark = seeded
@@ -88,11 +89,11 @@ def test_fuse(random):
 
 def test_particles_drift_weigh_and_update_as_a_kalman_filter_would(random):
     box, shift, p = np.array([0.0, 0, 40, 100]), np.array([3.0, -2]), particles
-    cloud, noise = p.scatter(box, random), p.noise(1, random)[0]
-    kicks = np.repeat(noise[0], 2, 2) * np.tile([1, -1], 32) * p.WANDER[..., None] * 100 * 0.2**0.5
+    cloud, noise = p.scatter(box, WALKING.at_birth, random), p.noise(1, random)[0]
+    kicks = np.repeat(noise[0], 2, 2) * np.tile([1, -1], 32) * WALKING.wander[..., None] * 100 * 0.2**0.5
     expected = cloud + kicks
     expected[:, 0] += (cloud[:, 1] + kicks[:, 1] / 2) * 0.2 + shift[:, None]
-    p.drift(cloud, noise[0], 100.0, 0.2, shift, False)
+    p.drift(cloud, WALKING.wander, noise[0], 100.0, 0.2, shift, False)
     assert_allclose(cloud, expected)
 
     boxes, variances = box + np.c_[random.normal(0, 5, (4, 2)), np.zeros((4, 2))], random.uniform(9, 30, (4, 2))
@@ -114,11 +115,11 @@ def test_particles_drift_weigh_and_update_as_a_kalman_filter_would(random):
 
 def test_the_smoother_is_a_kalman_filter(random):
     box, errors, twin = np.array([0.0, 0, 40, 100]), np.array([0.03, 0.05]), KalmanFilter(2, 1)
-    ours = smoother.Smoother(box, errors)
-    twin.x, twin.H, twin.P = np.array([20.0, 0]), np.array([[1.0, 0]]), np.diag([0.03, smoother.FIRST_RATES[0]]) ** 2
+    ours = smoother.Smoother(box, errors, WALKING)
+    twin.x, twin.H, twin.P = np.array([20.0, 0]), np.array([[1.0, 0]]), np.diag([0.03, WALKING.first_rates[0]]) ** 2
     for elapsed in random.uniform(0.05, 0.5, 20):
         box[0] += random.normal(10, 5)
-        wander, jerk = smoother.NOISE[:, 0] * elapsed
+        wander, jerk = WALKING.noise[:, 0] * elapsed
         noise = jerk * np.array([[elapsed**2 / 3, elapsed / 2], [elapsed / 2, 1]]) + np.diag([wander, 0])
         twin.predict(F=np.array([[1, elapsed], [0, 1]]), Q=noise)
         twin.update(box[0] + 20, 0.03**2)

@@ -80,6 +80,13 @@ def test_classes_are_tracked_together_and_one_object_gets_one_class(folder):
     assert len(follows_the_cart(cart, twin)) == 1
 
 
+def test_something_fast_keeps_one_id(folder):
+    tracker = houghtrack.Tracker(folder / "cart.npz")
+    seen = [track.id for n, (image, _) in enumerate(carts.rolling(14)) for track in tracker.update(image, n / 10)]
+    assert seen == [1] * len(seen)
+    assert len(seen) > 10
+
+
 def test_models_with_one_descriptor_share_a_search(folder):
     cart = Model.load(folder / "cart.npz")
     other = houghtrack.train("figure", [(STANDING.render(0), [STANDING.truth(0)[0]])], exemplars_only=True)

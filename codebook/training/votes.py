@@ -10,7 +10,7 @@ from codebook.voting import Codebook, local_maxima
 
 ROUNDS = 6  # of looking for false alarms
 ALARMS = 3000  # added in each
-LOW, HIGH = -1.5, 4.5  # the log-odds that false alarms are pushed down to, and objects up to
+LOW, HIGH = -2.0, 4.5  # the log-odds that false alarms are pushed down to, and objects up to
 SOFTNESS = 0.2  # how far a sample may be left unexplained, for the centres
 BOX_SOFTNESS = 0.5
 EDGE_ERROR = 0.04  # in heights

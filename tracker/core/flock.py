@@ -12,7 +12,9 @@ from codebook.model import Model
 from codebook.picture import Picture
 from tracker.core import entries, instance, particles
 from tracker.core.association import assign, earlier_self
+from tracker.core.gait import gait_of
 from tracker.core.motion import Motion
+from tracker.core.search import smallness
 from tracker.core.settings import Settings
 from tracker.core.sightings import Sightings, look
 from tracker.core.target import EVERY, NOBODY, Target, Track
@@ -33,6 +35,7 @@ def boxes_of(targets: list[Target]) -> Array:
 class Flock:
     def __init__(self, model: Model, settings: Settings, ids: Iterator[int], random: np.random.Generator) -> None:
         self.model, self._settings, self._ids, self._random = model, settings, ids, random
+        self._gait = gait_of(model.subject)
         self.targets: list[Target] = []
         self.seen = NOBODY  # the boxes of those that were seen in the latest frame
         self._last = self._time = self._elapsed = 0.0
@@ -106,10 +109,9 @@ class Flock:
 
     def _credit(self, target: Target, seen: Sightings, k: int, posterior: Array, share: float, motion: Motion) -> None:
         subject = self.model.subject
+        enough = ENOUGH_PIXELS * subject.finest * smallness(*self._size)
         target.moved = target.moved or motion.share(target.box) > MOVING
-        target.believe(
-            float(seen.scores[k]), math.log2(ENOUGH_PIXELS * subject.finest / scale_of(target.box, subject.size))
-        )
+        target.believe(float(seen.scores[k]), math.log2(enough / scale_of(target.box, subject.size)))
         if self._settings.adapt and seen.strong[k] and posterior[k] > instance.SURE:
             target.learn(seen, k, posterior, share, self._elapsed)
 
@@ -120,7 +122,9 @@ class Flock:
             return
         support = self.model.exemplars.support(seen.codes[window], seen.places[window], box[0])
         if support >= self._settings.birth_hypotheses * self.model.subject.patches:
-            self.targets.append(target := Target(box[0], seen.errors[k], self._time, self._settings, self._random))
+            self.targets.append(
+                target := Target(box[0], seen.errors[k], self._time, self._gait, self._settings, self._random)
+            )
             self.seen = np.concatenate([self.seen, box])
             self._credit(target, seen, k, (np.arange(len(seen.boxes)) == k) * 1.0, 0.0, motion)
 
@@ -133,7 +137,7 @@ class Flock:
         voted = (box + seen.boxes[fits.argmax()]) / 2 if fits.max(initial=0) > 0.4 else box  # one frame's vote is noisy
         there, target = (
             overlaps(voted[None], boxes_of(self.targets))[0],
-            Target(voted, np.full(2, 0.02), time, self._settings, self._random),
+            Target(voted, np.full(2, 0.02), time, self._gait, self._settings, self._random),
         )
         target.id = (there.max(initial=0) > 0.5 and self.targets.pop(int(there.argmax())).id) or next(self._ids)
         target.pinned = np.concatenate([box[:2] - voted[:2], box[2:]]) / np.tile(voted[2:], 2)

@@ -11,16 +11,13 @@ from codebook.jit import kernel
 
 COUNT = 64
 BLUR = 0.5  # the share of the cloud's covariance that lies inside each particle
-# Across then down; place then velocity. In heights, and for WANDER over one second.
-AT_BIRTH = np.array([[0.04, 0.77], [0.04, 0.25]])
-WANDER = np.array([[0.057, 0.18], [0.057, 0.058]])
 SLOWING = 3.3  # seconds in which a target that stays hidden is expected to lose its speed
 SIZE_ERROR = 0.094  # in the log of its height
 
 
-def scatter(box: Array, random: np.random.Generator) -> Array:
+def scatter(box: Array, spread: Array, random: np.random.Generator) -> Array:
     """A cloud at rest round a box's middle."""
-    half = random.standard_normal((2, 2, COUNT // 2)) * AT_BIRTH[..., None] * box[3]
+    half = random.standard_normal((2, 2, COUNT // 2)) * spread[..., None] * box[3]
     cloud = np.concatenate([half, -half], axis=2)
     cloud[:, 0] += (box[:2] + box[2:] / 2)[:, None]
     return cloud
@@ -32,11 +29,13 @@ def noise(clouds: int, random: np.random.Generator) -> Array:
 
 
 @kernel
-def drift(cloud: Array, noise: Array, height: float, elapsed: float, shift: Array, slowing: bool) -> None:
+def drift(
+    cloud: Array, spread: Array, noise: Array, height: float, elapsed: float, shift: Array, slowing: bool
+) -> None:
     """Move each particle at its velocity and with the camera, and let both wander."""
     drag = 1 + slowing * elapsed / SLOWING
     for axis in range(2):
-        wander, jerk = WANDER[axis, 0] * height * np.sqrt(elapsed), WANDER[axis, 1] * height * np.sqrt(elapsed)
+        wander, jerk = spread[axis, 0] * height * np.sqrt(elapsed), spread[axis, 1] * height * np.sqrt(elapsed)
         for n in range(COUNT):
             sign = 1 - 2 * (n % 2)  # noise comes in opposite pairs, so that it leaves the mean alone
             push = sign * noise[axis, 1, n // 2] * jerk

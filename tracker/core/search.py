@@ -22,6 +22,11 @@ STIRRING = 0.1  # the share of an object's area that must move for a tile to be 
 NOTHING = np.empty((0, 4))
 
 
+def smallness(width: int, height: int) -> float:
+    """Under 1 for pictures below about 640x480, in which smaller objects are sought."""
+    return min(1, max(0.6, math.sqrt(width * height) / 550))
+
+
 class Search:
     """Tiles cover the picture at each scale. Each builds up a need to be looked at, and the neediest are."""
 
@@ -32,7 +37,9 @@ class Search:
         size, octaves = np.max([s.size for s in subjects], axis=0), min(s.octaves for s in subjects)
         tall, wide = (max(16, round(1.75 * side / STRIDE)) for side in size[::-1])
         self._cells, sides = (tall, wide), np.array([wide, tall]) * STRIDE
-        step = min(s.finest for s in subjects) * max(FINEST, math.sqrt(width * height) / 1000)
+        step = min(s.finest for s in subjects) * max(
+            FINEST * smallness(width, height), math.sqrt(width * height) / 1000
+        )
         tiles: list[tuple[float, ...]] = []
         while not tiles or 0.7 * size[1] * step < height:
             columns, rows = np.ceil(np.array([width, height]) / ((sides - 0.6 * size) * step)).astype(int)
@@ -44,6 +51,7 @@ class Search:
         self._places = np.hstack([table[:, :2] + (table[:, 2:4] - sides * steps) / 2, steps])
         self._enough = STIRRING * size.prod() * steps[:, 0] ** 2
         self._prior = np.minimum(1, (16 / table[:, 5]) ** 0.75)  # the small are many, and cost most to find
+        self._least = (4 / table[:, 5]).clip(0.05, 0.7)  # however unlikely the scene has made them
         self._weights, self._reweigh_in = self._prior, 0.0
         self._need = 1 + self._prior
         self._pace = 1 / octaves  # a model that needs more scales gets more tiles
@@ -77,7 +85,7 @@ class Search:
     def _reweigh(self) -> None:
         rows, steps = (self._cores[:, 1] + self._cores[:, 3] / 2) / self._height, self._places[:, 2] / self._height
         likely = [scene.plausibility(rows, 0.92 * model.subject.size[1] * steps) for model, scene in self._sought]
-        self._weights, self._reweigh_in = self._prior * np.max(likely, axis=0).clip(0.05), 2.0
+        self._weights, self._reweigh_in = self._prior * np.max(likely, axis=0).clip(self._least), 2.0
 
 
 @kernel

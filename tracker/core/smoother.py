@@ -10,10 +10,7 @@ import numpy as np
 
 from codebook.boxes import Array
 from codebook.jit import kernel
-
-# For x, y, width and height, in heights: how far each is expected to stray in a second, and its rate to stray.
-NOISE = np.array([[0.02, 0.02, 0.089, 0.048], [0.45, 0.144, 0.008, 0.025]]) ** 2
-FIRST_RATES = 0.77, 0.25, 0.02, 0.05
+from tracker.core.gait import Gait
 
 
 def _gh_filter() -> Any:
@@ -42,9 +39,10 @@ GHFilter = _gh_filter()
 class Smoother:
     """Filters the box's middle, width and height apart, each with the gains that are least-squares best for it."""
 
-    def __init__(self, box: Array, errors: Array) -> None:
+    def __init__(self, box: Array, errors: Array, gait: Gait) -> None:
+        self._noise = gait.noise
         self._filter = GHFilter(to_state(box), np.zeros(4), 1.0, 0.0, 0.0)
-        self._covariance = np.array([[*errors, *(2 * errors)], np.zeros(4), FIRST_RATES]) ** 2
+        self._covariance = np.array([[*errors, *(2 * errors)], np.zeros(4), gait.first_rates]) ** 2
 
     @property
     def velocity(self) -> Array:
@@ -63,7 +61,7 @@ class Smoother:
 
     def update(self, box: Array, errors: Array, elapsed: float) -> None:
         self._filter.dt = elapsed
-        self._filter.update(to_state(box), *gains(self._covariance, errors, elapsed))
+        self._filter.update(to_state(box), *gains(self._covariance, self._noise, errors, elapsed))
 
 
 @kernel
@@ -81,12 +79,12 @@ def extrapolate(state: Array, change: Array, elapsed: float) -> Array:
 
 
 @kernel
-def gains(covariance: Array, errors: Array, elapsed: float) -> tuple[Array, Array]:
+def gains(covariance: Array, noise: Array, errors: Array, elapsed: float) -> tuple[Array, Array]:
     """Kalman's gains as g and h. `covariance`, of each value, its rate and the two, is brought up to date."""
     g, h = np.empty(4), np.empty(4)
     for n in range(4):
         value, both, rate = covariance[0, n], covariance[1, n], covariance[2, n]
-        wander, jerk = NOISE[0, n] * elapsed, NOISE[1, n] * elapsed
+        wander, jerk = noise[0, n] * elapsed, noise[1, n] * elapsed
         value += elapsed * (2 * both + elapsed * (rate + jerk / 3)) + wander
         both += elapsed * (rate + jerk / 2)
         total = value + (errors[n % 2] * (1 if n < 2 else 2)) ** 2

@@ -9,6 +9,7 @@ from codebook.boxes import Array
 from codebook.jit import kernel
 from codebook.picture import Picture
 from tracker.core import entries, instance, particles
+from tracker.core.gait import Gait
 from tracker.core.settings import Settings
 from tracker.core.sightings import Sightings
 from tracker.core.smoother import Smoother
@@ -32,11 +33,13 @@ class Track(NamedTuple):
 
 
 class Target:
-    def __init__(self, box: Array, errors: Array, time: float, settings: Settings, random: np.random.Generator) -> None:
-        self._settings = settings
+    def __init__(
+        self, box: Array, errors: Array, time: float, gait: Gait, settings: Settings, random: np.random.Generator
+    ) -> None:
+        self._settings, self._wander = settings, gait.wander
         self.id = 0  # until it is confirmed
         self.box = box
-        self.smoother, self.cloud = Smoother(box, errors), particles.scatter(box, random)
+        self.smoother, self.cloud = Smoother(box, errors, gait), particles.scatter(box, gait.at_birth, random)
         self.born = self.measured_at = self.seen_at = time
         self.score = self.mean_score = self.belief = 0.0
         self.moved = False
@@ -53,7 +56,7 @@ class Target:
 
     def predict(self, time: float, elapsed: float, shift: Array, noise: Array) -> None:
         self.box = self.smoother.box(time - self.measured_at)
-        particles.drift(self.cloud, noise, self.box[3], elapsed, shift, time - self.seen_at > 1)
+        particles.drift(self.cloud, self._wander, noise, self.box[3], elapsed, shift, time - self.seen_at > 1)
 
     def evidence(self, seen: Sightings, hidden: bool) -> tuple[Array, Array]:
         """For each sighting, the odds that it is this target rather than that the target is unseen; and its share."""

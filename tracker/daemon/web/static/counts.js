@@ -3,7 +3,6 @@
 import { make } from "./dom.js";
 
 const HOURS = 24;
-const clock = (seconds) => new Date(seconds * 1000).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit" });
 
 function chart(line, rows) {
   const now = Date.now() / 1000;
@@ -21,7 +20,7 @@ function chart(line, rows) {
     });
     return make("div", { title: `${hour.forward} forward, ${hour.backward} backward` }, ...parts);
   });
-  const ends = [clock(now - 3600 * HOURS), "blue forward, amber backward", clock(now)];
+  const ends = ["24 h ago", "blue forward, amber backward", "now"];
   return [
     make("p", {}, `${line}: at most ${peak} in an hour`),
     make("div", { className: "bars" }, ...bars),
