@@ -111,11 +111,11 @@ def test_the_switch_to_night_keeps_ids_and_starts_no_lasting_search(person, monk
 
     described = []
     monkeypatch.setattr(person.descriptor, "describe", counting)
-    frames = play(
-        person, replace(SCENES["stopping"][0], walkers=(*SCENES["stopping"][0].walkers, *STANDING.walkers)), night
-    )
+    stage = replace(SCENES["stopping"][0], walkers=(*SCENES["stopping"][0].walkers, *STANDING.walkers))
+    frames = play(person, stage, night)
     assert quality(frames)[1] == len(frames[-1][1]) == 2
-    assert np.mean(described[60:]) < 1.5 * np.mean(described[10:30])
+    play(person, stage, lambda image, _: night(image, 0))
+    assert np.mean(described[60:80]) < 1.5 * np.mean(described[140:])  # the same two seconds, by day
 
 
 def test_a_track_that_vanishes_is_unreported_in_half_a_second_and_ends_in_nine(person):

@@ -151,7 +151,7 @@ def test_what_is_wrong_is_named(tmp_path, files, cause):
 def test_mot_rows_count_from_one(tmp_path):
     write(
         tmp_path,
-        {"gt.txt": "frame,id,x,y,w,h\n1,1,21,11,60,40,1,1,1.0\n2, 1, 21, 11, 60, 40, 0, 1, 1.0\n"},
+        {"gt.txt": 'frame,id,x,y,w,h\n1,1,21,11,60,40,1,1,1.0\n2, 1, "21", 11, 60, 40, 0, 1, 1.0\n'},
         windows=True,
     )
     marks = read_mot(tmp_path / "gt.txt")

@@ -27,6 +27,7 @@ from tests.support import (
     silent_server,
     wait_for,
 )
+from tracker.daemon.feed import Timetable
 
 AWKWARD = "Zq9 m@rk#er/?%x"  # mediamtx takes no colon, so that has a test of its own
 
@@ -96,13 +97,23 @@ def test_frames_that_cannot_be_analysed_in_time_are_skipped_not_queued(run, rtsp
     server = rtsp().start()
     server.play(standing)
     daemon = run(camera(server.url(), "timeout = 8"))
-    daemon.tracked("yard")
+    daemon.until("tracks/yard", lambda body: body["sequence"] > 5)
     (worker,) = daemon.workers()
     worker.suspend()
     time.sleep(3)
     worker.resume()
-    frames = [daemon.until("tracks/yard")["frame"] for _ in range(25)]
-    assert np.diff(frames).max() > 10
+    daemon.until("tracks/yard", lambda body: body["sequence"] > 30)
+    assert np.diff([body["frame"] for body in daemon.bodies("tracks/yard")]).max() > 10
+
+
+def test_a_backlog_is_late_but_a_lasting_delay_or_a_slow_clock_is_not():
+    def late(arrival):
+        table = Timetable()
+        return [n for n in range(600) if table.moment(n / 10, arrival(n / 10)) < arrival(n / 10)]
+
+    assert late(lambda stamp: 1.005 * stamp + 50) == []
+    assert late(lambda stamp: max(stamp, 13) if stamp > 10 else stamp) == list(range(101, 124))
+    assert 0 < len(late(lambda stamp: stamp + 3 * (stamp > 10))) < 13
 
 
 def test_a_slow_stream_has_no_standing_delay(run, rtsp, tmp_path):

@@ -15,7 +15,7 @@ from codebook.labels.files import Tree, bounds, read_text, reading
 def _rows(path: Path, separator: str) -> Iterator[tuple[str, list[str]]]:
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if line.strip(" \t,;") and not line.lstrip().startswith("#"):
-            yield f"{path}, line {number}", re.split(separator, line.strip(" \t,;"))
+            yield f"{path}, line {number}", re.split(separator, re.sub(r'"([-\w.]*)"', r"\1", line.strip(" \t,;")))
 
 
 def _class_names(tree: Tree) -> dict[int, str] | None:

@@ -70,8 +70,8 @@ class Search:
         earned = elapsed * s.tiles_a_second * self._pace * (3 if motion.panning else 1)
         self._credit = min(self._credit + earned, max(self._credit, BURST * self._pace))
         stir = stirred(motion.moved, motion.cell, everyone, self._cores, self._enough)
-        if motion.relit:
-            self._need += self._weights
+        if motion.relit:  # everything has changed, which is worth one look at the likeliest tiles and no more
+            stir[:], self._need = 0, np.maximum(self._need, self._weights)
         chosen = neediest(self._need, stir, self._weights, elapsed * s.busy_rate, elapsed / s.sweep, int(self._credit))
         if not len(chosen):
             return [NOTHING] * len(self._sought)

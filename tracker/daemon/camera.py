@@ -16,7 +16,7 @@ from tracker.core.settings import Settings
 from tracker.core.view import View
 from tracker.daemon import memory
 from tracker.daemon.answers import answer
-from tracker.daemon.feed import Arrival, Feed
+from tracker.daemon.feed import STALE, Arrival, Feed
 from tracker.daemon.link import Link
 from tracker.daemon.plan import Plan
 from tracker.daemon.requests import ForCamera
@@ -29,7 +29,6 @@ from tracker.video.source import Frame, SourceError
 BEAT = 1.0  # seconds between status messages
 SAVE_EVERY = 300.0
 FRESH = 0.15  # an older frame is not analysed if a newer one is waiting
-STALE = 0.6  # an older packet is not even decoded, nor is any other before the next key frame
 KEY_FRAME_WAIT = 20.0  # for which packets may come without giving a picture
 OVERLOAD_BEATS = 5  # over which a tenth of the due frames must be skipped
 

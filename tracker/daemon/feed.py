@@ -1,5 +1,6 @@
 """Reading a source on a thread of its own, so that each packet's age is known and none waits in the network."""
 
+import math
 import queue
 import threading
 import time
@@ -12,13 +13,32 @@ from tracker.video.clock import Clock
 from tracker.video.opening import open_source
 from tracker.video.source import Packet, SourceError
 
+STALE = 0.6  # seconds; an older packet is not even decoded, nor is any other before the next key frame
 MAX_PACKETS = 2000  # waiting to be decoded
 MAX_BYTES = 64 << 20
 
 
 class Arrival(NamedTuple):
     packet: Packet
-    moment: float  # by the monotonic clock
+    moment: float  # by the monotonic clock; for a packet that was held up, when it should have come
+
+
+class Timetable:
+    """Tells packets that a stall in the network, or of this process, has held up."""
+
+    def __init__(self) -> None:
+        self._delay = math.inf  # the least seen, between a packet's own time and its arrival
+        self._punctual = self._last = self._last_late = 0.0
+
+    def moment(self, stamp: float, now: float) -> float:
+        waited, self._last = now - self._last, now
+        self._delay = min(self._delay + 0.01 * min(waited, 1), now - stamp)  # the camera's clock may run slow
+        if now - stamp - self._delay <= STALE or waited > STALE >= self._last_late:
+            self._punctual = now
+        elif now - self._punctual > 1:  # a backlog is read in a moment, so this delay is here to stay
+            self._delay = now - stamp
+        self._last_late = now - stamp - self._delay
+        return now if self._last_late <= STALE else stamp + self._delay
 
 
 class Feed:
@@ -64,13 +84,16 @@ class Feed:
         address = self._plan.address
         source = open_source(address, self._plan.camera.timeout, endless=True)
         self.rate, clock, start = source.rate, Clock(source.rate), time.monotonic()
+        timetable = Timetable()
         with closing(source.packets):
             for packet in source.packets:
+                stamp = clock.tick(packet.time)
                 if not address.live:
-                    self._closed.wait(start + clock.tick(packet.time) - time.monotonic())
+                    self._closed.wait(start + stamp - time.monotonic())
                 if self._closed.is_set():
                     return
                 self._bytes_in += packet.size
                 if self.waiting > MAX_PACKETS or self._bytes_in - self._bytes_out > MAX_BYTES:
                     raise InputError(f"{address.label}: sends data faster than it can be taken")
-                self._queue.put(Arrival(packet, time.monotonic()))
+                now = time.monotonic()
+                self._queue.put(Arrival(packet, timetable.moment(stamp, now) if address.kind == "rtsp" else now))
