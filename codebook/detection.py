@@ -55,10 +55,14 @@ def nesting(boxes: Array) -> Array:
     return np.where((shared > 0.75 * np.minimum.outer(areas, areas)).any(1), NESTED, 1.0)
 
 
-def by_codebook(model: Model, picture: Picture) -> tuple[Array, Array]:
-    """The codebook's maxima, each looked at again, and scored with the exemplars' support."""
-    subject = model.subject
-    scales = pyramid(subject, model.descriptor, picture, subject.octaves / 2)
+def by_exemplars(model: Model, scales: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """Scores rank by QD, and then by QH."""
+    boxes, counts, qualities = model.exemplars.detect(scales, MAX_DETECTIONS)
+    return boxes, model.subject.score((counts + qualities / (1 + qualities)) * nesting(boxes) ** 3)
+
+
+def by_codebook(model: Model, picture: Picture, scales: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """The codebook's maxima, each looked at again."""
     levels = [model.maxima(codes[None], place[None], FLOOR) for codes, place in scales]
     boxes, scores = np.vstack([level.boxes for level in levels]), np.hstack([level.scores for level in levels])
     best = np.argsort(-scores, kind="stable")[: 10 * MAX_DETECTIONS]
@@ -67,21 +71,31 @@ def by_codebook(model: Model, picture: Picture) -> tuple[Array, Array]:
         return boxes, scores
     boxes, scores = second_look(model, picture, boxes[kept], scores[kept])
     windows, codes = model.look_closely(picture, boxes)
-    looks = zip(codes, windows.places, boxes, scores, strict=True)
-    support = np.array([model.exemplars.support(*look) if score > FLOOR else 0 for *look, score in looks])
-    scores = scores * subject.score(support + 1) ** SUPPORT
-    kept = distinct(boxes, scores, PRUNE)
-    return boxes[kept], scores[kept]
+    support = np.array([model.exemplars.support(*look) for look in zip(codes, windows.places, boxes, strict=True)])
+    return boxes, scores * model.subject.score(support + 1) ** SUPPORT
+
+
+def agreed(boxes: Array, scores: Array, others: Array, their_scores: Array) -> tuple[Array, Array]:
+    """The codebook's detections with the exemplars' `others`. Where both find an object, each has half the say."""
+    merits = np.column_stack([np.zeros(len(boxes)), (overlaps(boxes, others) > 0.45) * their_scores])
+    partner = merits.argmax(1) - 1
+    paired, alone = partner >= 0, np.setdiff1d(np.arange(len(others)), partner)
+    boxes[paired] = (boxes[paired] + others[partner[paired]]) / 2
+    scores = np.concatenate([scores * np.sqrt(0.1 + 0.9 * merits.max(1)), 0.25 * np.sqrt(their_scores[alone])])
+    return np.vstack([boxes, others[alone]]), scores
 
 
 def detect(model: Model, picture: Picture) -> tuple[Array, Array]:
-    """Boxes and their scores, best first. Without a codebook, scores rank by QD and then by QH."""
-    if model.codebook:
-        boxes, scores = by_codebook(model, picture)
-        scores = scores * nesting(boxes)
+    """Boxes and their scores, best first."""
+    subject, density = model.subject, 2 if model.codebook else 1
+    scales = list(pyramid(subject, model.descriptor, picture, subject.octaves / density))
+    if not model.codebook:
+        boxes, scores = by_exemplars(model, scales)
     else:
-        scales = pyramid(model.subject, model.descriptor, picture, model.subject.octaves)
-        boxes, counts, qualities = model.exemplars.detect(list(scales), MAX_DETECTIONS)
-        scores = model.subject.score((counts + qualities / (1 + qualities)) * nesting(boxes) ** 3)
+        boxes, scores = by_codebook(model, picture, scales)
+        if subject.octaves < 1:  # votes learned from few boxes need a second opinion; the packaged models' do not
+            boxes, scores = agreed(boxes, scores, *by_exemplars(model, scales[::2]))
+        kept = distinct(boxes, scores, PRUNE)[:MAX_DETECTIONS]
+        boxes, scores = boxes[kept], scores[kept] * nesting(boxes[kept])
     order = np.argsort(-scores, kind="stable")
     return boxes[order], scores[order]
