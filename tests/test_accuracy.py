@@ -12,7 +12,7 @@ from codebook.boxes import overlaps
 from codebook.picture import Picture
 from tests.support import BLUE, PASSING, RED, STANDING, YELLOW
 from tracker.core import flock
-from tracker.core.settings import Settings
+from tracker.core.settings import ONE_TARGET, Settings
 from tracker.core.tracker import Tracker
 from tracker.core.view import View
 from tracker.video.demo import DEMO
@@ -125,6 +125,22 @@ def test_a_track_that_vanishes_is_unreported_in_half_a_second_and_ends_in_nine(p
         tracks = tracker.step(Picture.from_bgr(cv2.subtract(stage.render(n / 10), clutter)), n / 10)
         assert n < 10 or 40 < n < 45 or len(tracks) == (n <= 40)
     assert tracker.alive() == set()
+
+
+def test_a_chosen_target_that_was_lost_is_found_anywhere_by_its_colours(person):
+    before, after = (
+        Stage((MEET,), 1),
+        Stage(
+            (Walker(((0, 0.85, 0.7), (9, 0.8, 0.7)), 0.38, RED), Walker(((0, 0.6, 0.8), (9, 0.6, 0.8)), 0.38, BLUE)), 9
+        ),
+    )
+    tracker = Tracker([person], ONE_TARGET)
+    for n in range(50):
+        picture = Picture.from_bgr((before if n < 10 else after).render(n / 10))
+        tracks = tracker.step(picture, n / 10)
+        if n == 0:
+            tracker.follow(picture, before.truth(0)[0], 0.0)
+    assert tracks[0].box == pytest.approx(after.truth(4.9)[0], abs=12)
 
 
 def test_a_panning_camera_keeps_ids(person):

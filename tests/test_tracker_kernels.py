@@ -65,11 +65,12 @@ def test_counts_probabilities_shares_and_weights(random):
     assert_allclose(shares := instance.shares(chances, votes, np.ones(8)), votes @ chances / votes.sum(1), rtol=1e-5)
     for least in (0.0, 0.4):
         odds, scores, visible = random.random((3, 8))
-        colours = np.exp(20 * np.minimum(shares - 0.7, target.BRIGHTER) * visible**0.5).clip(
+        usual = (shares - target.BRIGHTER)[(odds > target.NEAR) & (visible > 0.9) & (scores > 0.5)].max(initial=0.5)
+        colours = np.exp(20 * np.minimum(shares - usual, target.BRIGHTER) * visible**0.5).clip(
             0 if least else target.SHADOW
         )
         expected = 3 * odds * colours * (scores > least) * scores**3 * (0.1 + 0.9 * visible) ** 2
-        target.weigh(odds, 3.0, scores, visible, shares, 0.7, 20.0, least)
+        target.weigh(odds, 3.0, scores, visible, shares, 0.5, 20.0, least)
         assert_allclose(odds, expected)
 
 

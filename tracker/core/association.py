@@ -5,6 +5,7 @@ import numpy as np
 
 from codebook.boxes import Array
 from tracker.core import instance
+from tracker.core.sightings import Sightings
 from tracker.core.target import EVERY, Target
 
 OFFSET = 30.0  # keeps costs positive
@@ -19,6 +20,13 @@ def assign(odds: Array) -> tuple[Array, Array, Array]:
     _, chosen, owners = lap.lapjv(OFFSET - np.log(odds + 1e-9), extend_cost=True, cost_limit=OFFSET)
     free = odds * ((owners < 0) | (owners == np.arange(len(odds))[:, None]))
     return chosen, owners, free / (free.sum(1, keepdims=True) + 1)
+
+
+def find_again(target: Target, seen: Sightings, unclaimed: Array) -> int | None:
+    """The sighting that is a lost target by its entries and size alone, wherever it is."""
+    sized = abs(np.log(seen.boxes[:, 3] / target.box[3])) < 0.4
+    shares = instance.shares(target.chances, seen.votes, 1.0 * (unclaimed & seen.strong & sized & (seen.visible > 0.8)))
+    return int(shares.argmax()) if target.lessons > 3 and shares.max(initial=0) > target.usual_share - 0.02 else None
 
 
 def earlier_self(new: Target, targets: list[Target]) -> Target | None:

@@ -11,7 +11,7 @@ from codebook.jit import kernel
 from codebook.model import Model
 from codebook.picture import Picture
 from tracker.core import entries, instance, particles
-from tracker.core.association import assign, earlier_self
+from tracker.core.association import assign, earlier_self, find_again
 from tracker.core.gait import gait_of
 from tracker.core.motion import Motion
 from tracker.core.search import smallness
@@ -59,6 +59,11 @@ class Flock:
         if watched or len(candidates):
             seen = look(self.model, picture, np.concatenate([boxes_of(watched), candidates]), s)
             unclaimed = self._follow(seen, motion)
+            for target in watched:  # what a user chose is sought everywhere, since no birth would bring it back
+                lost = target.pinned is not None and time - target.seen_at > 0.5
+                if lost and (found := find_again(target, seen, unclaimed)) is not None:
+                    target.place(seen.boxes[found], seen.errors[found], time)
+                    unclaimed[found] = False
             self.seen = boxes_of([target for target in self.targets if target.seen_at == time])
             for k in (unclaimed & (seen.scores > s.birth_score)).nonzero()[0].tolist() if s.births else ():
                 self._try_birth(seen, k, motion)

@@ -19,6 +19,7 @@ PROBES = np.array([(x, y, 0, 0) for x in range(-2, 3) for y in range(-2, 3)]) * 
 EVERY = np.ones(len(PROBES))
 UNCONFIRMED = 0.34  # the weight of its evidence, beside a confirmed target's
 BRIGHTER = 0.02  # a share above the usual adds no more than this
+NEAR = 0.05  # the density at which a maximum is a rival
 SHADOW = 0.02  # the least that colours can leave of the evidence for a target that was just seen
 
 
@@ -36,17 +37,22 @@ class Target:
     def __init__(
         self, box: Array, errors: Array, time: float, gait: Gait, settings: Settings, random: np.random.Generator
     ) -> None:
-        self._settings, self._wander = settings, gait.wander
+        self._settings, self._gait, self._random = settings, gait, random
         self.id = 0  # until it is confirmed
-        self.box = box
-        self.smoother, self.cloud = Smoother(box, errors, gait), particles.scatter(box, gait.at_birth, random)
-        self.born = self.measured_at = self.seen_at = time
+        self.born = time
+        self.place(box, errors, time)
         self.score = self.mean_score = self.belief = 0.0
         self.moved = False
         self.exposed = 0.0  # for how long it has been unseen with nobody in front of it
         self.silenced = False  # by a user: it is followed, so that it is not born again, and never reported
         self.pinned: Array | None = None  # by a user: how their box lies to the one that the votes give
         self.forget()
+
+    def place(self, box: Array, errors: Array, time: float) -> None:
+        """Put it here, with nothing known of its speed."""
+        self.box, self.measured_at, self.seen_at = box, time, time
+        self.smoother = Smoother(box, errors, self._gait)
+        self.cloud = particles.scatter(box, self._gait.at_birth, self._random)
 
     def forget(self) -> None:
         self.counts = np.zeros((2, entries.SIZE), np.float32)
@@ -56,7 +62,7 @@ class Target:
 
     def predict(self, time: float, elapsed: float, shift: Array, noise: Array) -> None:
         self.box = self.smoother.box(time - self.measured_at)
-        particles.drift(self.cloud, self._wander, noise, self.box[3], elapsed, shift, time - self.seen_at > 1)
+        particles.drift(self.cloud, self._gait.wander, noise, self.box[3], elapsed, shift, time - self.seen_at > 1)
 
     def evidence(self, seen: Sightings, hidden: bool) -> tuple[Array, Array]:
         """For each sighting, the odds that it is this target rather than that the target is unseen; and its share."""
@@ -124,6 +130,9 @@ def weigh(
     odds: Array, gain: float, scores: Array, visible: Array, shares: Array, usual: float, keenness: float, least: float
 ) -> None:
     """Multiply the particles' densities by the instance votes. A target with a `least` score is a hidden one."""
+    for k in range(len(odds)):  # a near neighbour that owns more of its entries raises the bar for the rest
+        if odds[k] > NEAR and visible[k] > 0.9 and scores[k] > 0.5:
+            usual = max(usual, shares[k] - BRIGHTER)
     for k in range(len(odds)):
         if odds[k] > 0:
             own = np.exp(keenness * min(shares[k] - usual, BRIGHTER) * np.sqrt(visible[k]))
