@@ -78,7 +78,7 @@ def through_python(video: Path, model: Model) -> float:
     return 1000 * spent / MEASURED
 
 
-def through_track(video: Path) -> tuple[float, float]:
+def through_track(video: Path, repeats: int) -> tuple[float, float]:
     """The video is repeated, so that the start's cost is small beside it."""
     with av.open(video) as source, av.open(long := video.with_suffix(".h264"), "w") as copy:
         stream = copy.add_stream_from_template(source.streams.video[0])
@@ -86,9 +86,9 @@ def through_track(video: Path) -> tuple[float, float]:
             packet.stream = stream
             if packet.size:
                 copy.mux(packet)
-    long.write_bytes(long.read_bytes() * 4)
+    long.write_bytes(long.read_bytes() * repeats)
     (start, _), (whole, peak) = command("track", long, "--frames", SETTLED), command("track", long)
-    return 1000 * (whole - start) / (40 * SECONDS - SETTLED), peak
+    return 1000 * (whole - start) / (10 * repeats * SECONDS - SETTLED), peak
 
 
 def through_run(video: Path) -> tuple[float, float]:
@@ -119,12 +119,13 @@ def main() -> None:
             with scratch() as folder:
                 video = encode(folder / "v.mp4", film(crowd(count, size)), crf="23")
                 python, (tracked, parts) = through_python(video, model), stages(video, model)
-                (track, track_peak), (run, run_size) = through_track(video), through_run(video)
+                repeats = max(2, round(60 / (python + (alone := decoding(video)))))
+                (track, track_peak), (run, run_size) = through_track(video, repeats), through_run(video)
                 row(
                     name,
                     count,
                     tracked,
-                    decoding(video),
+                    alone,
                     *parts,
                     python,
                     track,

@@ -37,6 +37,7 @@ def main() -> None:
 
         row("frames", "analysed", "skipped", "MB", "descriptors", "threads", "µs a frame")
         with closing(Running(folder, cameras(25))) as daemon:
+            daemon.until("tracks/c0")
             totals = [0, 0, 0]
             while totals[0] < FRAMES:
                 player.kill()

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import signal
 import sys
 from contextlib import suppress
 from itertools import islice
@@ -32,6 +33,7 @@ def show(topic: str, body: dict[str, Any]) -> str:
 @click.option("--source", help="Watch this alone: a URL, a video, a folder of images, /dev/video0 or demo:")
 def run(config: Path | None, source: str | None) -> None:
     """Watch the cameras of CONFIG (default: config.toml) and publish their tracks."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the config is yet to be read
     with suppress(KeyboardInterrupt):
         from tracker.daemon.config import load
         from tracker.daemon.supervisor import Supervisor

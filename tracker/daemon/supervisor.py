@@ -31,17 +31,17 @@ GRACE = 2.0  # seconds that a camera's process gets to stop by itself
 class Supervisor:
     def __init__(self, load: Callable[[], Config]) -> None:
         self._load = load
-        self.config = load()
         self._workers: dict[str, Worker] = {}
         self._stopping = self._reloading = False
         self._petted = 0.0
+        signal.signal(signal.SIGHUP, self.reload_soon)
+        self.config = load()
 
     def reload_soon(self, *_: object) -> None:
         self._reloading = True
 
     def run(self) -> None:
         """Until SIGTERM or SIGINT, or until every camera is a recording that has ended."""
-        signal.signal(signal.SIGHUP, self.reload_soon)
         release_start_code()
         plans = make_plans(self.config)
         with (
