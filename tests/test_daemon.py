@@ -12,7 +12,7 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support import ROOT, free_port, program, refusal, succeed, wait_for
+from tests.support import ROOT, STANDING, encode, film, free_port, program, refusal, succeed, wait_for
 
 
 def cameras(video, *names, extra=""):
@@ -62,6 +62,17 @@ def test_a_camera_that_crashes_or_hangs_is_restarted_and_disturbs_no_other(run, 
     since = [body for body in daemon.bodies("tracks/b") if body["sequence"] >= other["sequence"]]
     assert [body["sequence"] for body in since] == list(range(other["sequence"], other["sequence"] + len(since)))
     assert {(body["run"], body["tracks"][0]["id"]) for body in since} == {(other["run"], other["tracks"][0]["id"])}
+
+
+def test_opening_a_source_again_and_again_leaks_nothing(run, tmp_path):
+    daemon = run(cameras(encode(tmp_path / "short.mp4", film(STANDING), 500), "a"))
+    sizes = []
+    for frame in (400, 2400):
+        daemon.until("tracks/a", lambda body, frame=frame: body["frame"] > frame)
+        (worker,) = daemon.workers()
+        sizes.append((worker.num_fds(), worker.memory_info().rss >> 20))
+    assert sizes[1][0] <= sizes[0][0] + 1
+    assert sizes[1][1] < sizes[0][1] + 25
 
 
 def test_a_reload_leaves_untouched_cameras_alone_and_a_bad_config_is_refused(run, standing):

@@ -4,6 +4,7 @@ import errno
 import os
 import time
 from collections.abc import Generator
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, cast
 
@@ -62,10 +63,17 @@ def open_video(address: Address, timeout: float) -> Source:
         )
     except (av.FFmpegError, OSError) as error:
         raise explain(error, address) from None
-    stream = container.streams.best("video")
-    if not isinstance(stream, av.VideoStream) or not stream.codec_context or stream.codec_context.name in TEXT_CODECS:
-        raise SourceError(f"{address.label}: is not a video, or has a codec that cannot be decoded")
-    check_size(stream.codec_context.width, stream.codec_context.height)
+    with ExitStack() as unless_usable:
+        unless_usable.callback(container.close)
+        stream = container.streams.best("video")
+        if (
+            not isinstance(stream, av.VideoStream)
+            or not stream.codec_context
+            or stream.codec_context.name in TEXT_CODECS
+        ):
+            raise SourceError(f"{address.label}: is not a video, or has a codec that cannot be decoded")
+        check_size(stream.codec_context.width, stream.codec_context.height)
+        unless_usable.pop_all()
     stream.codec_context.thread_count = 1  # each further thread would hold back a frame
     rate = float(stream.guessed_rate or stream.average_rate or 0)
     packets = _packets(container, stream, address, timeout)
@@ -73,13 +81,13 @@ def open_video(address: Address, timeout: float) -> Source:
 
 
 def _packets(container: InputContainer, stream: av.VideoStream, address: Address, timeout: float) -> Generator[Packet]:
-    """The container closes once nothing refers to it, so a packet can still be decoded after this has ended."""
+    """The decoder outlives the container, so a packet can still be decoded after this has ended."""
     untimed = address.live and container.format.name in ("mpjpeg", "mjpeg")  # FFmpeg makes up 25 frames a second
-    base, heard = float(stream.time_base or 0), time.monotonic()
+    decoder, base, heard = stream.codec_context, float(stream.time_base or 0), time.monotonic()
 
     def decode(packet: "av.Packet[Any]", arrival: float) -> list[Frame]:
         try:
-            frames = stream.codec_context.decode(packet)
+            frames = decoder.decode(packet)
         except av.FFmpegError:  # the decoder recovers at the next whole picture
             return []
         return [
@@ -97,6 +105,8 @@ def _packets(container: InputContainer, stream: av.VideoStream, address: Address
                 raise SourceError(f"{address.label}: sends sound but no more video")
     except av.FFmpegError as error:
         raise explain(error, address) from None
+    finally:
+        container.close()
 
 
 def to_picture(frame: av.VideoFrame) -> Picture:
