@@ -86,6 +86,9 @@ def test_a_message_that_never_ends_costs_bounded_memory(run, yard):
     greeting = b"\xff" + bytes(8) + b"\x7f\3\0NULL".ljust(55, b"\0") + b"\4\x19\5READY\x0bSocket-Type\0\0\0\3SUB"
     with socket.create_connection(("127.0.0.1", int(daemon.endpoint.rpartition(":")[2])), 20) as greedy:
         greedy.sendall(greeting)
+        heard = b""
+        while b"Socket-Type" not in heard:  # anything sent before the handshake's end only breaks it
+            heard += greedy.recv(999) or pytest.fail("cut off")
         with pytest.raises(ConnectionError):
             [greedy.sendall((b"\1\xc8" + bytes(200)) * 5000) for _ in range(1500)]
     wait_for(lambda: "too much memory" in daemon.log)
