@@ -49,6 +49,12 @@ def distinct(boxes: Array, scores: Array, limit: float) -> Array:
 
 
 @kernel
+def upright(usual: tuple[float, float]) -> bool:
+    """Whether a class of this width and height is shaped like a standing person."""
+    return usual[1] > 2 * usual[0]
+
+
+@kernel
 def scale_of(box: Array, usual: tuple[float, float]) -> float:
     """How many times a usual object's size this box is. Tall things go by height alone, as their limbs swing."""
-    return float(box[3] / usual[1] if usual[1] > 2 * usual[0] else np.sqrt(box[2] * box[3] / (usual[0] * usual[1])))
+    return float(box[3] / usual[1] if upright(usual) else np.sqrt(box[2] * box[3] / (usual[0] * usual[1])))

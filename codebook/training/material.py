@@ -118,9 +118,7 @@ class Material:
         (tall, wide), cells = subject.reach, (subject.reach[0] + 2, subject.reach[1] + 2)
         zooms = 2 ** (random.uniform(-0.5, 0.5, (count, 1)) * subject.octaves)
         boxes = np.hstack([box[:2] + box[2:] * (1 - zooms) / 2, box[2:] * zooms])
-        places = centred(boxes, subject.size, cells)
-        places[:, :2] += random.uniform(-0.5, 0.5, (count, 2)) * STRIDE * places[:, 2:]
-        for codes, place in zip(self.descriptor.describe(cut(picture, places, cells).pixels), places, strict=True):
+        for codes, place in self._close_ups(picture, boxes, cells):
             middles = patch_middles(codes.shape, place)
             chosen = inside(middles, box[None])
             if len(self._elsewhere) and random.random() < SWAP:  # so that the votes do not lean on the surroundings
@@ -137,16 +135,19 @@ class Material:
             self._codes.append(as_words(codes)[chosen])
             self._boxes.append(np.hstack([seen[:, :2], seen[:, 2:].clip(1)]).round().clip(-9999, 9999).astype(np.int16))
 
+    def _close_ups(self, picture: Picture, boxes: Array, cells: tuple[int, int]) -> list[tuple[Array, Array]]:
+        """The codes and place of a window round each box, up to half a cell off its middle."""
+        places = centred(boxes, self.subject.size, cells)
+        places[:, :2] += self.random.uniform(-0.5, 0.5, (len(boxes), 2)) * STRIDE * places[:, 2:]
+        return list(zip(self.descriptor.describe(cut(picture, places, cells).pixels), places, strict=True))
+
     def _add_wrong(self, picture: Picture, box: Array, zooms: Array) -> None:
         """A box at several times its size, each of which would be a false alarm."""
         random, (tall, wide), count = self.random, self.subject.reach, len(zooms)
         boxes = np.hstack([box[:2] + box[2:] * (1 - zooms) * random.uniform(0.1, 0.9, (count, 2)), box[2:] * zooms])
         clear = np.pad(np.ones((3, 3), bool), ((tall // 2,), (wide // 2,)))
-        places = centred(boxes, self.subject.size, clear.shape)
-        places[:, :2] += random.uniform(-0.5, 0.5, (count, 2)) * STRIDE * places[:, 2:]
-        described = self.descriptor.describe(cut(picture, places, clear.shape).pixels)
-        self.scenery += [Scenery(codes, clear) for codes in described]
-        for codes, place in zip(described, places, strict=True):
+        for codes, place in self._close_ups(picture, boxes, clear.shape):
+            self.scenery.append(Scenery(codes, clear))
             self._background.append(as_words(codes)[inside(patch_middles(codes.shape, place), box[None])][::2])
 
     def _add_scenery(self, picture: Picture, example: Example) -> None:

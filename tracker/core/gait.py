@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codebook.boxes import Array
+from codebook.boxes import Array, upright
 from codebook.model import Subject
 
 
@@ -31,4 +31,4 @@ DRIVING = Gait(
 
 def gait_of(subject: Subject) -> Gait:
     """Anything that is not upright may be a vehicle, which covers several of its heights in a second."""
-    return WALKING if subject.size[1] > 2 * subject.size[0] else DRIVING
+    return WALKING if upright(subject.size) else DRIVING

@@ -13,13 +13,13 @@ from codebook.windows import cut
 from tracker.core.motion import Motion
 from tracker.core.scene import Scene
 from tracker.core.settings import Settings
+from tracker.core.target import NOBODY
 
 OPENING = 64  # tiles that the first frame may take
 BURST = 12  # and any later one
 MAX_CANDIDATES = 30  # in one frame
 FINEST = 0.8  # a picture's pixels to a window's, at least; more in pictures of over 0.64 megapixels
 STIRRING = 0.1  # the share of an object's area that must move for a tile to be fully wanted
-NOTHING = np.empty((0, 4))
 
 
 def smallness(width: int, height: int) -> float:
@@ -63,7 +63,7 @@ class Search:
         """For each model, boxes that deserve a close look and are not among the `known`."""
         s, everyone = self._settings, known[0] if len(known) == 1 else np.vstack(known)
         if not elapsed:
-            return [NOTHING] * len(self._sought)
+            return [NOBODY] * len(self._sought)
         self._reweigh_in -= elapsed
         if self._reweigh_in <= 0 and len(everyone):
             self._reweigh()
@@ -74,7 +74,7 @@ class Search:
             stir[:], self._need = 0, np.maximum(self._need, self._weights)
         chosen = neediest(self._need, stir, self._weights, elapsed * s.busy_rate, elapsed / s.sweep, int(self._credit))
         if not len(chosen):
-            return [NOTHING] * len(self._sought)
+            return [NOBODY] * len(self._sought)
         self._credit -= len(chosen)
         places = self._places[chosen]
         places[:, :2] += (12 * random.random(2) - 6) * places[:, 2:]  # so that nobody stays on a seam

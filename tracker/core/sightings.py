@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codebook.boxes import Array, distinct, overlap
+from codebook.boxes import Array, distinct, overlap, upright
 from codebook.jit import kernel
 from codebook.model import Model
 from codebook.picture import Picture
@@ -36,7 +36,7 @@ def look(model: Model, picture: Picture, expected: Array, settings: Settings) ->
     (width, height), adapt = model.subject.size, settings.adapt
     windows, codes = model.look_closely(picture, expected, 2 ** (MAGNIFY * model.subject.octaves))
     maxima = model.maxima(codes, windows.places, settings.floor)
-    boxes, scores, errors, variances, seen_in = fuse(*maxima, width / height if height > 2 * width else 0.0)
+    boxes, scores, errors, variances, seen_in = fuse(*maxima, width / height if upright((width, height)) else 0.0)
     strong = scores > settings.strong
     votes, beside, visible = entries.colour_votes(*picture, boxes, boxes[strong], entries.SIZE * adapt)
     if adapt:
