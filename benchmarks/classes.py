@@ -4,6 +4,8 @@ import json
 import math
 import sys
 import time
+import timeit
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,17 +16,14 @@ from benchmarks.measuring import command, row, scratch
 from codebook.boxes import Array
 from codebook.detection import detect, pyramid
 from codebook.exemplars import as_words
-from codebook.jit import kernel
 from codebook.labels.dataset import Example, Mark, load
 from codebook.labels.reading import read_dataset
-from codebook.lsh import ones
+from codebook.lsh import exact, planes
 from codebook.model import Model
 from codebook.picture import Picture
 from codebook.recipe.kinds import VEHICLE
 from codebook.scoring import Curve, score
 from codebook.training.trainer import train
-from tests import carts
-from tests.support import encode
 
 
 def examples(path: Path, *names: str) -> list[Example]:
@@ -36,16 +35,18 @@ def trained(images: list[Example], exemplars_only: bool = False) -> Model:
     return train("object", lazy, exemplars_only=exemplars_only, hold_out=False).model
 
 
-@kernel
-def exact(queries: Array, codes: Array) -> Array:
-    """Each query's least distance, by looking at every code."""
-    result = np.empty(len(queries), np.int64)
-    for n in range(len(queries)):
-        best, a, b = 999, queries[n, 0], queries[n, 1]
-        for k in range(codes.shape[1]):
-            best = min(best, ones(a ^ codes[0, k]) + ones(b ^ codes[1, k]))
-        result[n] = best
-    return result
+def drawn(given: list[Example], seed: int) -> list[Example]:
+    """Pictures with twenty boxes between them."""
+    chosen: list[Example] = []
+    for n in np.random.default_rng(seed).permutation(len(given)):
+        if 0 < len(given[n].boxes) <= 20 - sum(len(each.boxes) for each in chosen):
+            chosen.append(given[n])
+    return chosen
+
+
+def quickest(search: Callable[[], tuple[Array, Array]]) -> tuple[Array, float]:
+    """The distances that a search finds, and its time."""
+    return search()[1], min(timeit.repeat(search, timer=time.process_time, number=1, repeat=3))
 
 
 def motorbikes(images: Path) -> None:
@@ -53,18 +54,19 @@ def motorbikes(images: Path) -> None:
     for only in (False, True):
         curve = score(model := trained(given, only), tests)
         row("motorbikes, " + ("exemplars only" if only else "codebook"), curve.average_precision, curve.equal_error)
-    levels = (pyramid(model.subject, model.descriptor, Picture.from_bgr(test.image), 1) for test in tests[::10])
-    queries = np.vstack([as_words(codes).reshape(-1, 2) for level in levels for codes, _ in level])
-    for name, index in zip(("class", "background"), model.exemplars.indexes, strict=True):
-        columns = index.codes.T.copy()
-        exact(queries[:1], columns)
-        start, truth, middle = time.process_time(), exact(queries, columns), time.process_time()
-        found, end = index.nearest(queries)[1], time.process_time()
-        row(
-            f"LSH, {len(index.codes)} {name} codes",
-            f"recall {(found == truth).mean():.1%}",
-            f"{(middle - start) / (end - middle):.1f} times faster",
-        )
+
+
+def hashing(images: Path) -> None:
+    given, tests = (examples(images / f"tud-motorbikes/{part}.json", "motorbike") for part in ("train", "test"))
+    for model, pictures in ((trained(given, True), tests), (Model.load(), examples(images / "inria/test.json"))):
+        levels = (pyramid(model.subject, model.descriptor, Picture.from_bgr(each.image), 1) for each in pictures[::10])
+        queries = np.vstack([np.vstack(as_words(codes)) for level in levels for codes, _ in level])
+        sets = {"class": model.exemplars.codes, "background": model.exemplars.background}
+        for (name, codes), index in zip(sets.items(), model.exemplars.indexes, strict=True):
+            truth, slow = quickest(partial(exact, planes(queries), planes(codes)))
+            found, quick = quickest(partial(index.nearest, queries))
+            times = 1e6 * slow / len(queries), 1e6 * quick / len(queries), slow / quick
+            row(f"{model.name}, {len(codes)} {name} codes: recall, µs, µs, ratio", f"{np.mean(found == truth):.1%}", *times)
 
 
 def uiuc(images: Path) -> None:
@@ -96,11 +98,7 @@ def twenty(images: Path) -> None:
     for name, (given, tests) in sets.items():
         scores, slowest = [], 0.0
         for seed in range(5):
-            drawn: list[Example] = []
-            for n in np.random.default_rng(seed).permutation(len(given)):
-                if 0 < len(given[n].boxes) <= 20 - sum(len(each.boxes) for each in drawn):
-                    drawn.append(given[n])
-            start, model = time.process_time(), trained(drawn)
+            start, model = time.process_time(), trained(drawn(given, seed))
             slowest = max(slowest, time.process_time() - start)
             scores.append(score(model, tests).average_precision)
         row(f"20 {name}", np.mean(scores), " ".join(f"{each:.0f}" for each in scores), f"{slowest:.1f} s")
@@ -116,19 +114,6 @@ def vehicles(images: Path) -> None:
         ]
         curve = score(model, (load(entry, VEHICLE.classes) for entry in kept))
         row(f"vehicle, from {least} pixels", curve.average_precision, f"{curve.objects} boxes in {len(held)} images")
-
-
-def footage(_images: Path) -> None:
-    """A model from one picture, before and after `improve` on a rendered camera, scored on other frames of it."""
-    later = [Example(image, box[None]) for image, box in carts.traffic(range(20, 40))][::7]
-    with scratch() as folder:
-        video, scores = encode(folder / "v.mp4", (image for image, _ in carts.traffic(range(8)))), []
-        for seed in range(3):
-            image, boxes = carts.picture(seed)
-            trained([Example(image, np.array(boxes))]).save(folder / "first")
-            command("improve", folder / "first", video, "-o", folder / "second")
-            scores += [score(Model.load(folder / name), later).average_precision for name in ("first", "second")]
-    row("improve: AP before and after, three times", *scores)
 
 
 def scaling(images: Path) -> None:
@@ -148,5 +133,5 @@ def scaling(images: Path) -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[2:] or ["motorbikes", "uiuc", "twenty", "vehicles", "footage", "scaling"]:
+    for part in sys.argv[2:] or ["motorbikes", "hashing", "uiuc", "twenty", "vehicles", "scaling"]:
         globals()[part](Path(sys.argv[1]))

@@ -10,6 +10,12 @@ from codebook.jit import kernel
 Array = NDArray[Any]
 
 
+def cut_to(boxes: Array, width: int, height: int) -> Array:
+    """The part of each box that lies in a picture."""
+    low = boxes[:, :2].clip(0, (width, height))
+    return np.hstack([low, (boxes[:, :2] + boxes[:, 2:]).clip(0, (width, height)) - low])
+
+
 @kernel
 def shared_area(a: Array, b: Array) -> float:
     """The area that two boxes have in common."""

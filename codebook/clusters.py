@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codebook.boxes import Array, overlap
+from codebook.boxes import Array, overlap, overlaps
 from codebook.jit import kernel
+
+AGREEING = 0.6  # the overlap from which a hypothesis bears a box out
 
 
 class Detections(NamedTuple):
@@ -22,6 +24,14 @@ def cluster_merge_prune(boxes: Array, qualities: Array, merge: float, prune: flo
     merged, counts, means = merge_largest(boxes[order], qualities[order], merge, prune, limit)
     ranks = np.lexsort((-means, -counts))
     return Detections(merged[ranks], counts[ranks], means[ranks])
+
+
+def consensus(hypotheses: Array, box: Array) -> tuple[Array, int]:
+    """Where the hypotheses near a box are densest, by mean shift, and how many agree there. It cannot chain."""
+    for _ in range(4):
+        weights = (overlaps(box[None], hypotheses)[0] - AGREEING).clip(0)
+        box = weights @ hypotheses / weights.sum() if weights.any() else box
+    return box, int((overlaps(box[None], hypotheses) > AGREEING).sum())
 
 
 @kernel

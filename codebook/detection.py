@@ -1,22 +1,26 @@
 """Finding the objects in a still image."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from codebook.boxes import Array, distinct, overlaps
+from codebook.boxes import Array, cut_to, distinct, overlaps, upright
+from codebook.clusters import consensus
 from codebook.descriptor import Descriptor
-from codebook.exemplars import PRUNE
+from codebook.exemplars import within
 from codebook.geometry import STRIDE
 from codebook.model import Model, Subject
 from codebook.picture import Picture
-from codebook.windows import cut
+from codebook.windows import Windows, cut
 
 MAX_DETECTIONS = 300
 MAX_CELLS = 60_000  # in the finest scale, which bounds time and memory: larger pictures are shrunk
-FLOOR = 0.17
-NESTED = 0.7
-SUPPORT = 0.35  # the power of the exemplars' score, beside the codebook's
+FLOOR = 0.15  # of a candidate's score, by the codebook
+FEWEST = 0.06  # hypotheses that make a candidate, as a share of the patches in a box
+RIVALS = 0.55  # the overlap up to which two candidates are both looked at again
+SAME = 0.47  # and the overlap from which they are then one object
+NESTED = 0.65  # what the score of a box within or round better ones is multiplied by
+ZOOMS = -0.2, 0, 0.2  # octaves, of the close-ups
 
 
 def pyramid(
@@ -34,68 +38,74 @@ def pyramid(
             return
 
 
-def second_look(model: Model, picture: Picture, boxes: Array, scores: Array) -> tuple[Array, Array]:
-    """Each box and score, averaged with what close-ups of it at three scales vote for."""
-    total, weights, mean = boxes * scores[:, None] ** 2, scores**2, scores / 4
-    for zoom in 2 ** (np.array([-0.2, 0, 0.2]) * model.subject.octaves):
-        windows, codes = model.look_closely(picture, boxes, float(zoom))
-        maxima = model.maxima(codes, windows.places, 0.8 * FLOOR)
-        for n, k in enumerate(maxima.best_in_each(boxes)):
-            if k >= 0:
-                total[n] += maxima.boxes[k] * maxima.scores[k] ** 2
-                weights[n] += maxima.scores[k] ** 2
-                mean[n] += maxima.scores[k] / 4
-    return total / weights[:, None], mean
-
-
-def nesting(boxes: Array) -> Array:
-    """What to multiply each score by, of boxes that are best first. One in or round a better one is likely wrong."""
-    areas, overlap = boxes[:, 2:].prod(1), np.tril(overlaps(boxes, boxes), -1)
-    shared = overlap / (1 + overlap) * np.add.outer(areas, areas)
-    return np.where((shared > 0.75 * np.minimum.outer(areas, areas)).any(1), NESTED, 1.0)
-
-
-def by_exemplars(model: Model, scales: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+def by_exemplars(model: Model, scales: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
     """Scores rank by QD, and then by QH."""
-    boxes, counts, qualities = model.exemplars.detect(scales, MAX_DETECTIONS)
-    return boxes, model.subject.score((counts + qualities / (1 + qualities)) * nesting(boxes) ** 3)
+    boxes, counts, qualities = model.exemplars.detect(scales, MAX_DETECTIONS, prune=RIVALS)
+    enough = counts >= FEWEST * model.subject.patches
+    return boxes[enough], model.subject.score(counts + qualities / (1 + qualities))[enough]
 
 
-def by_codebook(model: Model, picture: Picture, scales: list[tuple[Array, Array]]) -> tuple[Array, Array]:
-    """The codebook's maxima, each looked at again."""
+def by_codebook(model: Model, scales: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
     levels = [model.maxima(codes[None], place[None], FLOOR) for codes, place in scales]
     boxes, scores = np.vstack([level.boxes for level in levels]), np.hstack([level.scores for level in levels])
     best = np.argsort(-scores, kind="stable")[: 10 * MAX_DETECTIONS]
-    kept = best[distinct(boxes[best], scores[best], 0.6)[:MAX_DETECTIONS]]
-    if not len(kept):
-        return boxes, scores
-    boxes, scores = second_look(model, picture, boxes[kept], scores[kept])
-    windows, codes = model.look_closely(picture, boxes)
-    support = np.array([model.exemplars.support(*look) for look in zip(codes, windows.places, boxes, strict=True)])
-    return boxes, scores * model.subject.score(support + 1) ** SUPPORT
+    kept = best[distinct(boxes[best], scores[best], RIVALS)[:MAX_DETECTIONS]]
+    return boxes[kept], scores[kept]
 
 
-def agreed(boxes: Array, scores: Array, others: Array, their_scores: Array) -> tuple[Array, Array]:
-    """The codebook's detections with the exemplars' `others`. Where both find an object, each has half the say."""
-    merits = np.column_stack([np.zeros(len(boxes)), (overlaps(boxes, others) > 0.45) * their_scores])
-    partner = merits.argmax(1) - 1
-    paired, alone = partner >= 0, np.setdiff1d(np.arange(len(others)), partner)
-    boxes[paired] = (boxes[paired] + others[partner[paired]]) / 2
-    scores = np.concatenate([scores * np.sqrt(0.1 + 0.9 * merits.max(1)), 0.25 * np.sqrt(their_scores[alone])])
-    return np.vstack([boxes, others[alone]]), scores
+def revoted(model: Model, looks: list[tuple[Windows, Array]], boxes: Array, scores: Array) -> tuple[Array, Array]:
+    """Each box and score, averaged with what the codebook votes for in close-ups of it."""
+    votes = np.zeros((1 + len(looks), len(boxes), 5))
+    votes[0] = np.column_stack([boxes, scores])
+    for vote, (windows, codes) in zip(votes[1:], looks, strict=True):
+        maxima = model.maxima(codes, windows.places, FLOOR / 3)
+        chosen = maxima.best_in_each(boxes)
+        vote[chosen >= 0] = np.column_stack([maxima.boxes, maxima.scores])[chosen[chosen >= 0]]
+    weights = votes[..., 4:] ** 2
+    return (votes[..., :4] * weights).sum(0) / weights.sum(0), votes[..., 4].mean(0)
+
+
+def second_look(model: Model, picture: Picture, boxes: Array, scores: Array) -> tuple[Array, Array]:
+    """Candidates' boxes and scores once the codebook, and then the exemplars, have seen close-ups of them."""
+    looks = [model.look_closely(picture, boxes, 2**octaves) for octaves in ZOOMS]
+    voted, scores = revoted(model, looks, boxes, scores) if model.codebook else (boxes, scores)
+    agreed, counts = np.empty_like(boxes), np.empty(len(boxes))
+    for n, box in enumerate(voted):
+        parts = [within(codes[n], windows.places[n], box) for windows, codes in looks]
+        agreed[n], counts[n] = consensus(np.vstack([model.exemplars.hypotheses(*part)[0] for part in parts]), box)
+    say = model.subject.exemplars_say
+    return voted + say * (agreed - voted), scores ** (1 - say) * model.subject.score(1 + counts / len(looks)) ** say
+
+
+def merged(boxes: Array, scores: Array) -> tuple[Array, Array]:
+    """One box for each object, best first. Scores tell little of scale, so the box is a mean of the best ones."""
+    kept = distinct(boxes, scores, SAME)
+    weights = (overlaps(boxes[kept], boxes) > SAME) * scores**6
+    return weights @ boxes / weights.sum(1, keepdims=True), scores[kept]
+
+
+def nesting(boxes: Array) -> Array:
+    """What to multiply each score by, of boxes that are best first.
+
+    One that lies within better ones, or round one of them, is likely a part, a bridge between two, or too large.
+    """
+    areas, overlap = boxes[:, 2:].prod(1), np.tril(overlaps(boxes, boxes), -1)
+    shared = overlap / (1 + overlap) * np.add.outer(areas, areas)
+    within_others = (shared).sum(1) > 0.75 * areas
+    return np.where(within_others | (shared > 0.75 * np.minimum.outer(areas, areas)).any(1), NESTED, 1.0)
 
 
 def detect(model: Model, picture: Picture) -> tuple[Array, Array]:
     """Boxes and their scores, best first."""
-    subject, density = model.subject, 2 if model.codebook else 1
-    scales = list(pyramid(subject, model.descriptor, picture, subject.octaves / density))
-    if not model.codebook:
-        boxes, scores = by_exemplars(model, scales)
-    else:
-        boxes, scores = by_codebook(model, picture, scales)
-        if subject.octaves < 1:  # votes learned from few boxes need a second opinion; the packaged models' do not
-            boxes, scores = agreed(boxes, scores, *by_exemplars(model, scales[::2]))
-        kept = distinct(boxes, scores, PRUNE)[:MAX_DETECTIONS]
-        boxes, scores = boxes[kept], scores[kept] * nesting(boxes[kept])
+    propose, density = (by_codebook, 2) if model.codebook else (by_exemplars, 1)
+    boxes, scores = propose(model, pyramid(model.subject, model.descriptor, picture, model.subject.octaves / density))
+    if not len(boxes):
+        return boxes, scores
+    boxes, scores = second_look(model, picture, boxes, scores)
+    if not upright(model.subject.size):  # a person's box is the whole body, even past the picture's edge
+        boxes = cut_to(boxes, picture.width, picture.height)
+        scores, boxes = scores[left := (boxes[:, 2:] >= 1).all(1)], boxes[left]
+    boxes, scores = merged(boxes, scores)
+    scores *= nesting(boxes)
     order = np.argsort(-scores, kind="stable")
     return boxes[order], scores[order]

@@ -1,5 +1,7 @@
 """The codebook-free exemplar detector: each patch that is nearer the class than the background proposes a box."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from codebook.boxes import Array, overlaps
@@ -53,7 +55,7 @@ class Exemplars:
         found = self.detect([within(codes, place, box)], 3, LOOSE_MERGE)
         return int(found.counts[overlaps(box[None], found.boxes)[0] > 0.5].max(initial=0))
 
-    def detect(self, windows: list[tuple[Array, Array]], limit: int, merge: float = MERGE) -> Detections:
+    def detect(self, windows: Iterable[tuple[Array, Array]], limit: int, merge: float = MERGE, prune: float = PRUNE) -> Detections:
         """What the hypotheses of several windows, each given by its codes and place, add up to."""
         boxes, qualities = zip(*(self.hypotheses(*window) for window in windows), strict=True)
-        return cluster_merge_prune(np.concatenate(boxes), np.concatenate(qualities), merge, PRUNE, limit)
+        return cluster_merge_prune(np.concatenate(boxes), np.concatenate(qualities), merge, prune, limit)

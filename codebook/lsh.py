@@ -1,33 +1,53 @@
-"""Multi-probe locality-sensitive hashing of binary codes, for nearest neighbours by Hamming distance."""
+"""Multi-probe locality-sensitive hashing of binary codes, for nearest neighbours by Hamming distance.
+
+The hash is learned from the codes, as in the k-means LSH of Paulevé, Jégou and Amsaleg: a code's bucket is that of
+the nearest anchor. Hashing by random bits finds fewer neighbours in more time, since most patches have no close one.
+"""
+
+import math
 
 import numpy as np
 
 from codebook.boxes import Array
 from codebook.jit import kernel
 
-DEPTH = 32  # codes read from a neighbouring bucket. Learned codes crowd into a few, where any is near enough.
-RECALL = 0.9
-NOWHERE = 999  # the distance to a neighbour that was not found
+SLACK = 4, 10, 14, 17  # by a code's words: how much farther than the nearest anchor one may be, and still be probed
+SAMPLE, ROUNDS = 24, 4  # codes for each anchor that place the anchors, and how many times they are moved
+NOWHERE = 999  # the distance to the neighbour in an empty index
+
+Planes = tuple[Array, ...]  # codes with each word in an array of its own, so that several are compared at once
+
+
+def planes(codes: Array) -> Planes:
+    return tuple(np.array(codes.T, order="C"))
+
+
+def place_anchors(codes: Array) -> Array:
+    """k-means, in which each bit of a mean is that of the majority."""
+    count = math.ceil(1.6 * math.sqrt(len(codes)))
+    sample = codes[np.random.default_rng(0).permutation(len(codes))[: SAMPLE * count]]
+    anchors, bits = sample[:count], np.unpackbits(sample.view(np.uint8), 1)
+    for _ in range(ROUNDS):
+        buckets = exact(planes(sample), planes(anchors))[0]
+        sizes = np.unique(buckets, return_counts=True)[1]
+        totals = np.add.reduceat(bits[np.argsort(buckets)], sizes.cumsum() - sizes, dtype=np.int32)
+        anchors = np.packbits(2 * totals > sizes[:, None], 1).view(np.uint64)
+    return anchors
 
 
 class Index:
-    """Each table hashes a code by a few of its bits. A query probes its own bucket and those one bit away."""
-
     def __init__(self, codes: Array) -> None:
         """`codes` is [code, word]."""
-        self.codes = codes
-        bits, random = 64 * codes.shape[1], np.random.default_rng(0)
-        width = int(np.clip(np.log2(max(len(codes), 1)) - 1, 1, 16))  # two to four codes for each bucket
-        dealt = np.concatenate([random.permutation(bits)[: bits - bits % width] for _ in range(3)])
-        self._picks = dealt[: bits // 8 * width].reshape(-1, width)  # [table, bit of its key]
-        flips = np.arange(bits) / bits  # each bit's chance of differing, at each distance
-        caught = (1 - flips) ** width + width * flips * (1 - flips) ** (width - 1)
-        self._enough = np.log(1 - RECALL) / np.log1p(-caught.clip(1e-9, 1 - 1e-9))
-        self._starts, self._members = fill_tables(codes, self._picks)
+        anchors = place_anchors(codes) if len(codes) else codes
+        buckets = exact(planes(codes), planes(anchors))[0]
+        used, sizes = np.unique(buckets, return_counts=True)
+        self._numbers, self._starts = np.argsort(buckets, kind="stable").astype(np.int32), np.r_[0, sizes.cumsum()]
+        self._anchors, self._codes = planes(anchors[used]), planes(codes[self._numbers])
 
     def nearest(self, queries: Array) -> tuple[Array, Array]:
-        """The number and distance of each query's neighbour; -1 and NOWHERE if no probe found any."""
-        return probe(queries, self.codes, self._picks, self._starts, self._members, self._enough)
+        """The number and distance of each query's neighbour; -1 and NOWHERE if the index is empty."""
+        slack = SLACK[len(self._codes) - 1]
+        return probe(planes(queries), self._anchors, self._codes, self._starts, self._numbers, slack)
 
 
 @kernel
@@ -39,51 +59,53 @@ def ones(x: np.uint64) -> np.int64:
 
 
 @kernel
-def key_of(codes: Array, n: int, picks: Array, table: int) -> int:
-    key = 0
-    for k in range(picks.shape[1]):
-        bit = picks[table, k]
-        key |= (np.int64(codes[n, np.uint64(bit >> 6)]) >> (bit & 63) & 1) << k
-    return key
+def distance(queries: Planes, n: int, codes: Planes, k: int) -> int:
+    """Written out word by word, since a loop here would keep the callers' loops from being vectorised."""
+    i, j, words = np.uint64(n), np.uint64(k), len(codes)
+    total = ones(queries[0][i] ^ codes[0][j])
+    if words > 1:
+        total += ones(queries[-1][i] ^ codes[-1][j])
+    if words > 2:
+        total += ones(queries[1 % words][i] ^ codes[1 % words][j])
+    if words > 3:
+        total += ones(queries[2 % words][i] ^ codes[2 % words][j])
+    return int(total)
 
 
 @kernel
-def fill_tables(codes: Array, picks: Array) -> tuple[Array, Array]:
-    """For each table, the codes' numbers in the order of their keys, and where each key's begin."""
-    starts = np.zeros((len(picks), 2 ** picks.shape[1] + 2), np.uint32)
-    members, keys = np.empty((len(picks), len(codes)), np.uint32), np.empty(len(codes), np.int64)
-    for table in range(len(picks)):
-        for n in range(len(codes)):
-            keys[n] = key_of(codes, n, picks, table)
-            starts[table, keys[n] + 2] += 1
-        for key in range(1, starts.shape[1]):
-            starts[table, key] += starts[table, key - 1]
-        for n in range(len(codes)):
-            members[table, starts[table, keys[n] + 1]] = n
-            starts[table, keys[n] + 1] += 1
-    return starts, members
+def scan(queries: Planes, n: int, codes: Planes, start: int, stop: int) -> int:
+    """The least distance in a run of codes, and in the lower 32 bits the place of the first that has it."""
+    best = NOWHERE << 32
+    for k in range(stop - start):
+        best = min(best, distance(queries, n, codes, start + k) << 32 | k)
+    return best + start
+
+
+@kernel
+def exact(queries: Planes, codes: Planes) -> tuple[Array, Array]:
+    """The number and distance of each query's neighbour, by looking at every code."""
+    found, distances = np.empty(len(queries[0]), np.int64), np.empty(len(queries[0]), np.int64)
+    for n in range(len(found)):
+        distances[n], found[n] = divmod(scan(queries, n, codes, 0, len(codes[0])), 1 << 32)
+    return found, distances
 
 
 @kernel
 def probe(
-    queries: Array, codes: Array, picks: Array, starts: Array, members: Array, enough: Array
+    queries: Planes, anchors: Planes, codes: Planes, starts: Array, numbers: Array, slack: int
 ) -> tuple[Array, Array]:
-    """Tables are probed until a nearer neighbour would likely have been met: `enough` of them, by its distance."""
-    found, distances = np.empty(len(queries), np.int64), np.empty(len(queries), np.int64)
-    for n in range(len(queries)):
-        best, nearest = NOWHERE, -1
-        for table in range(len(picks)):
-            if best <= len(enough) and (best == 0 or table >= enough[best - 1]):
-                break
-            key = key_of(queries, n, picks, table)
-            for flip in range(picks.shape[1] + 1):
-                bucket = key ^ (1 << flip >> 1)
-                first, limit = np.int64(starts[table, bucket]), DEPTH if flip else 4 * DEPTH
-                for slot in range(first, min(np.int64(starts[table, bucket + 1]), first + limit)):
-                    member, distance = members[table, np.uint64(slot)], 0
-                    for word in range(codes.shape[1]):
-                        distance += ones(queries[n, word] ^ codes[member, word])  # type: ignore[assignment]
-                    if distance < best:
-                        best, nearest = distance, np.int64(member)  # type: ignore[assignment]
-        found[n], distances[n] = nearest, best
+    found, distances = np.empty(len(queries[0]), np.int64), np.empty(len(queries[0]), np.int64)
+    gaps, chosen = np.empty(len(starts) - 1, np.int64), np.empty(len(starts), np.int64)
+    for n in range(len(found)):
+        least, count, best = NOWHERE, 0, NOWHERE << 32
+        for bucket in range(len(gaps)):
+            gaps[bucket] = gap = distance(queries, n, anchors, bucket)
+            least = min(least, gap)
+        for bucket in range(len(gaps)):
+            chosen[np.uint64(count)] = bucket
+            count += gaps[bucket] <= least + slack
+        for k in range(count):
+            best = min(best, scan(queries, n, codes, starts[chosen[k]], starts[chosen[k] + 1]))
+        distances[n] = best >> 32
+        found[n] = numbers[best & 0xFFFFFFFF] if distances[n] < NOWHERE else -1
     return found, distances

@@ -49,6 +49,14 @@ class Subject(msgspec.Struct, frozen=True):
         """In a usual object's box."""
         return self.size[0] * self.size[1] / STRIDE**2
 
+    @property
+    def exemplars_say(self) -> float:
+        """In a detection, beside the codebook's. Only votes learned with their descriptor span a whole octave.
+
+        Those have seen thousands of boxes, and need less of a second opinion.
+        """
+        return 0.3 if self.octaves == 1 else 0.75
+
     def score(self, hypotheses: Array) -> Array:
         """A count of merged hypotheses, on the scale of a codebook's scores."""
         return np.asarray(hypotheses**2 / (hypotheses**2 + (self.patches / 3) ** 2))

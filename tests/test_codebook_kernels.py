@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from codebook import boxes as geometry
 from codebook import lsh, voting, windows
-from codebook.clusters import cluster_merge_prune
+from codebook.clusters import cluster_merge_prune, consensus
 from codebook.picture import Picture
 from codebook.training import votes as learning
 from tests.twins import iou, middles, seeded, some_boxes, suppress
@@ -91,18 +91,37 @@ def test_votes_maxima_and_boxes(random):
     assert found.best_in_each(expected).tolist() == np.where(merits.max(1) > 0, merits.argmax(1), -1).tolist()
 
 
-def test_lsh_finds_most_true_neighbours_and_reports_true_distances(random):
-    codes = random.integers(0, 2**64, (3000, 2), np.uint64)
-    queries = codes[:300] ^ np.packbits(random.random((300, 128)) < 0.12, 1).view(np.uint64)
+def noisy(codes, share, random):
+    return codes ^ np.packbits(random.random((len(codes), 64 * codes.shape[1])) < share, 1).view(np.uint64)
+
+
+@pytest.mark.parametrize("words", [1, 2, 3, 4])
+def test_lsh_finds_most_true_neighbours_and_reports_true_distances(random, words):
+    kinds = random.integers(0, 2**64, (40, words), np.uint64)  # learned codes gather round kinds of patch
+    codes, queries = (noisy(kinds[random.integers(40, size=count)], 0.2, random) for count in (3000, 300))
     distances = np.bitwise_count(queries[:, None] ^ codes).sum(2)
     found, reported = lsh.Index(codes).nearest(queries)
     assert reported.tolist() == distances[np.arange(300), found].tolist()
     assert (reported == distances.min(1)).mean() > 0.9
 
-    picks, bits = random.permutation(128)[:10].reshape(2, 5), np.unpackbits(codes.view(np.uint8), 1, bitorder="little")
-    keys, (starts, members) = (bits[:, picks] @ 2 ** np.arange(5)).T, lsh.fill_tables(codes, picks)
-    assert members.tolist() == np.argsort(keys, kind="stable").tolist()
-    assert starts[:, :33].tolist() == [np.searchsorted(np.sort(table), np.arange(33)).tolist() for table in keys]
+    found, reported = lsh.exact(lsh.planes(queries), lsh.planes(codes))
+    assert (found.tolist(), reported.tolist()) == (distances.argmin(1).tolist(), distances.min(1).tolist())
+
+
+def test_lsh_with_no_codes_or_only_one_kind(random):
+    queries = random.integers(0, 2**64, (3, 2), np.uint64)
+    distances = np.bitwise_count(queries ^ queries[1]).sum(1)
+    assert np.array(lsh.Index(queries[:0]).nearest(queries)).tolist() == [[-1] * 3, [lsh.NOWHERE] * 3]
+    assert np.array(lsh.Index(queries[[1] * 500]).nearest(queries)).tolist() == [[0] * 3, distances.tolist()]
+
+
+def test_consensus_settles_on_the_nearest_heap_and_does_not_chain(random):
+    heap = np.array([100, 50, 40, 40]) + random.normal(0, 1, (50, 4))
+    chain = np.array([[100 + 2.0 * n, 50, 40, 40] for n in range(6, 100)])
+    box, count = consensus(np.vstack([heap, chain]), np.array([94.0, 53, 44, 42]))
+    assert_allclose(box, heap.mean(0), atol=0.5)
+    assert count == 50
+    assert consensus(heap[:0], heap[0])[1] == 0
 
 
 def test_cluster_merge_prune(random):

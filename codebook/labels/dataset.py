@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codebook.boxes import Array
+from codebook.boxes import Array, cut_to
 from codebook.errors import InputError
 from codebook.images import read_image, turn_as_exif
 
@@ -41,8 +41,7 @@ Lazy = Callable[[], Example]  # images are loaded one at a time, so that memory 
 
 def clipped(image: Array, boxes: Array, ignored: Array) -> Example:
     """Boxes are cut to the picture. One that is mostly outside it, or under two pixels across, is ignored."""
-    low = boxes[:, :2].clip(0, image.shape[1::-1])
-    inside = np.hstack([low, (boxes[:, :2] + boxes[:, 2:]).clip(0, image.shape[1::-1]) - low])
+    inside = cut_to(boxes, *image.shape[1::-1])
     whole = (inside[:, 2:].prod(1) >= 0.5 * boxes[:, 2:].prod(1)) & (inside[:, 2:] >= 2).all(1)
     return Example(image, inside[whole], np.vstack([ignored, inside[~whole]]))
 

@@ -33,7 +33,7 @@ def add_exemplars(model: Model, photos: list[Photo]) -> Model:
     for photo in tqdm([photo for photo in photos if photo.thorough], "exemplars", mininterval=10):
         picture, everything = Picture.from_bgr(photo.levels[0]), np.vstack([photo.objects[:, :4], photo.ignored])
         for box in [box for box in photo.objects[:, :4] if scale_of(box, subject.size) > 0.7 * subject.finest][:3]:
-            material.add_views(picture, box, 1)
+            material.add_view(picture, box)
         for codes, place in pyramid(subject, model.descriptor, picture, 1):
             alarms = model.maxima(codes[None], place[None], 0.4).boxes
             windows = [(codes, place, 6)]
@@ -62,10 +62,7 @@ def build(network: Network, photos: list[Photo], kind: Kind) -> Model:
 @click.argument("images", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("output", type=click.Path(path_type=Path))
 @click.option("--checkpoint", type=click.Path(path_type=Path), help="Saved as it goes, and resumed from. [NAME.pt]")
-@click.option(
-    "--start", type=click.Path(exists=True, path_type=Path), help="A checkpoint whose descriptor to begin with."
-)
-def main(name: str, images: Path, output: Path, checkpoint: Path | None, start: Path | None) -> None:
+def main(name: str, images: Path, output: Path, checkpoint: Path | None) -> None:
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     torch.manual_seed(0)
@@ -80,7 +77,7 @@ def main(name: str, images: Path, output: Path, checkpoint: Path | None, start: 
         return
     kind = KINDS[name]
     photos = load_photos(images, kind)
-    network = fit(photos, cut_outs(photos) if kind is PERSON else [], kind, checkpoint or Path(f"{name}.pt"), start)
+    network = fit(photos, cut_outs(photos, kind), kind, checkpoint or Path(f"{name}.pt"))
     build(network, photos, kind).save(output)
 
 

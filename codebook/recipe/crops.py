@@ -1,4 +1,4 @@
-"""Training crops: part of a photograph, with people and obstacles pasted in, and what to learn from it."""
+"""Training crops: part of a photograph, with objects and obstacles pasted in, and what to learn from it."""
 
 import math
 from random import Random
@@ -9,7 +9,7 @@ import numpy as np
 
 from codebook.boxes import Array, scale_of, shared_area
 from codebook.geometry import BOX_UNIT, CHANNELS, GREY, STRIDE
-from codebook.recipe.kinds import LARGEST, PERSON, SMALLEST, Kind
+from codebook.recipe.kinds import LARGEST, PERSON, SMALLEST, VEHICLE, Kind
 from codebook.recipe.photos import Photo
 
 
@@ -36,6 +36,16 @@ def paste(image: Array, cutout: Array, left: int, top: int) -> None:
         spot[:] = cv2.blendLinear(np.ascontiguousarray(part[..., :3]), spot, alpha, 255 - alpha)
 
 
+def place(image: Array, cutout: Array, scale: float, middle: float, bottom: float, random: Random) -> Array:
+    """Paste a cut-out, facing either way and in some shade. Returns its box."""
+    size = round(cutout.shape[1] * scale), round(cutout.shape[0] * scale)
+    cutout = cv2.resize(cutout[:, :: random.choice((-1, 1))], size)
+    gain = random.uniform(0.45, 1.05)
+    left, top = round(middle - size[0] / 2), round(bottom - size[1])
+    paste(image, cv2.multiply(cutout, np.array([gain, gain, gain, 1])), left, top)
+    return np.array([left, top, *size, 1.0])
+
+
 def add_person(image: Array, people: list[Array], cutout: Array, random: Random) -> None:
     """Stand a cut-out just in front of somebody, or anywhere if the crop is empty."""
     if people:
@@ -46,12 +56,21 @@ def add_person(image: Array, people: list[Array], cutout: Array, random: Random)
     else:
         height = random.uniform(SMALLEST, LARGEST) * PERSON.subject.size[1]
         middle, feet = random.uniform(0, image.shape[1]), random.uniform(0.2, 0.8) * image.shape[0] + height / 2
-    size = round(cutout.shape[1] * height / cutout.shape[0]), round(height)
-    cutout = cv2.resize(cutout[:, :: random.choice((-1, 1))], size)
-    gain = random.uniform(0.45, 1.05)
-    left, top = round(middle - size[0] / 2), round(feet - height)
-    paste(image, cv2.multiply(cutout, np.array([gain, gain, gain, 1])), left, top)
-    people.append(np.array([left, top, *size, 1.0]))
+    people.append(place(image, cutout, height / cutout.shape[0], middle, feet, random))
+
+
+def add_vehicle(image: Array, vehicles: list[Array], cutout: Array, random: Random) -> None:
+    """Park a cut-out beside or in front of a vehicle, or anywhere if the crop is empty."""
+    if vehicles:
+        x, y, w, h, _ = random.choice(vehicles)
+        side, angle = math.sqrt(w * h) * random.uniform(0.85, 1.25), random.uniform(-0.1, math.pi + 0.1)
+        apart = random.uniform(0.55, 1.1)
+        x, y = x + w * (0.5 + apart * math.cos(angle)), y + h * (0.5 + apart * math.sin(angle))
+    else:
+        side = random.uniform(SMALLEST, LARGEST) * math.sqrt(math.prod(VEHICLE.subject.size))
+        x, y = random.uniform(0, image.shape[1]), random.uniform(0, image.shape[0])
+    scale = side / math.sqrt(cutout.shape[0] * cutout.shape[1])
+    vehicles.append(place(image, cutout, scale, x, y + scale * cutout.shape[0] / 2, random))
 
 
 def scenery(photos: list[Photo], shape: tuple[int, ...], random: Random) -> Array:
@@ -63,20 +82,21 @@ def scenery(photos: list[Photo], shape: tuple[int, ...], random: Random) -> Arra
     return cv2.resize(image[row:, column:][: shape[0], : shape[1]], (shape[1], shape[0]))
 
 
-def add_obstacle(image: Array, box: Array, photos: list[Photo], random: Random) -> Array:
+def add_obstacle(image: Array, box: Array, photos: list[Photo], kind: Kind, random: Random) -> Array:
     """Hide part of a box behind a post, a wall or a sign, or beyond the picture's edge. Returns what is hidden."""
     x, y, w, h = box[:4]
-    kind, far, between = random.random(), 999, random.uniform
-    if kind < 0.15:
+    far, between = 999, random.uniform
+    sort = between(0 if kind is PERSON else 0.5, 1)
+    if sort < 0.15:
         left, top, right, bottom = -far, y + between(0.4, 0.9) * h, far, far
-    elif kind < 0.3:
+    elif sort < 0.3:
         edge = x + between(0.4, 1.1) * w
-        left, top, right, bottom = (edge, -far, far, far) if kind < 0.225 else (-far, -far, 2 * x + w - edge, far)
-    elif kind < 0.35:
+        left, top, right, bottom = (edge, -far, far, far) if sort < 0.225 else (-far, -far, 2 * x + w - edge, far)
+    elif sort < 0.35:
         left, top, right, bottom = -far, -far, far, y + between(0, 0.25) * h
-    elif kind < 0.6:
+    elif sort < 0.6:
         left, top, right, bottom = x - between(-0.3, 2) * w, y + between(0.4, 0.8) * h, x + between(0.7, 3) * w, far
-    elif kind < 0.8:
+    elif sort < 0.8:
         left = x + between(-0.2, 0.9) * w
         top, right, bottom = -far, left + between(0.1, 0.5) * w, far
     else:
@@ -84,8 +104,22 @@ def add_obstacle(image: Array, box: Array, photos: list[Photo], random: Random) 
         right, bottom = left + between(0.5, 1.1) * w, top + between(0.2, 0.45) * h
     spot = image[max(0, int(top)) : max(0, int(bottom)), max(0, int(left)) : max(0, int(right))]
     if spot.size:
-        spot[:] = GREY if kind < 0.35 else scenery(photos, spot.shape, random)
+        spot[:] = GREY if sort < 0.35 else scenery(photos, spot.shape, random)
     return np.array([left, top, right - left, bottom - top], float)
+
+
+def add_edge(image: Array, box: Array, objects: list[Array], ignored: list[Array], random: Random) -> None:
+    """End the picture part of the way through a box. Boxes shrink to what is left of them, as vehicles' labels do."""
+    axis, low = random.randrange(2), random.random() < 0.5
+    edge = max(0, round(box[axis] + random.uniform(0.2, 0.8) * box[2 + axis]))
+    image.swapaxes(0, 1 - axis)[slice(edge) if low else slice(edge, None)] = GREY
+    for n in reversed(range(len(objects))):
+        start, length = objects[n][axis], objects[n][2 + axis]
+        start, stop = (max(start, edge), start + length) if low else (start, min(start + length, edge))
+        objects[n][axis], objects[n][2 + axis] = start, max(stop - start, 1)
+        if stop - start < 0.3 * length:
+            sliver = objects.pop(n)[:4]
+            ignored += [sliver] * bool(stop > start)
 
 
 def weather(image: Array, random: Random) -> Array:
@@ -151,7 +185,8 @@ def make_crop(
     level = min(3, max(0, int(random.uniform(-0.3, 0.5) - math.log2(scale))))
     # OpenCV counts from the middle of a pixel, and boxes from its corner.
     matrix = np.column_stack([linear * 2**level, offset + linear.sum(1) * 2**level / 2 - 0.5])
-    image = scenery(photos, shape, random) if random.random() < 0.75 else np.full((*shape, 3), GREY, np.uint8)
+    continued = random.random() < (0.75 if kind is PERSON else 0.3)
+    image = scenery(photos, shape, random) if continued else np.full((*shape, 3), GREY, np.uint8)
     cv2.warpAffine(photo.levels[level], matrix, shape[::-1], image, borderMode=cv2.BORDER_TRANSPARENT)
 
     def in_view(boxes: Array) -> list[Array]:
@@ -163,18 +198,20 @@ def make_crop(
     fitting = [box for box in objects if SMALLEST <= scale_of(box, kind.subject.size) <= LARGEST]
     known = len(fitting)
     while cutouts and len(fitting) < 4 and random.random() < (0.25 if fitting else 0.05):
-        add_person(image, fitting, random.choice(cutouts), random)
+        (add_person if kind is PERSON else add_vehicle)(image, fitting, random.choice(cutouts), random)
     objects += fitting[known:]
     covers = fitting[known:]
-    if random.random() < 0.3:
+    if random.random() < (0.3 if kind is PERSON else 0.12):
         anywhere = np.array(
             [random.uniform(-10, shape[1] - 15), random.uniform(-20, shape[0] - 50), *kind.subject.size]
         )
-        covers.append(add_obstacle(image, random.choice(fitting or [anywhere]), photos, random))
+        covers.append(add_obstacle(image, random.choice(fitting or [anywhere]), photos, kind, random))
     for n in reversed(range(len(objects))):
         hidden = sum(shared_area(objects[n], cover) for cover in covers if cover is not objects[n])
         if hidden > 0.8 * objects[n][2] * objects[n][3]:
             ignored.append(objects.pop(n)[:4])
+    if kind is not PERSON and fitting and random.random() < 0.15:
+        add_edge(image, random.choice(fitting), objects, ignored, random)
     outside = cv2.inRange(image, np.full(3, GREY), np.full(3, GREY))
     packed = pack(weather(image, random))
     packed[(outside[::2, ::2] > 0) & (outside[1::2, 1::2] > 0)] = GREY

@@ -1,40 +1,59 @@
-"""People cut out of the photographs, to be pasted in front of others."""
+"""People and vehicles cut out of the photographs, to be pasted in front of others."""
 
 import cv2
 import numpy as np
 
 from codebook.boxes import Array, overlaps
+from codebook.recipe.kinds import PERSON, Kind
 from codebook.recipe.photos import Photo
 
-CUTOUT_HEIGHT = 112
+MARGIN = 8
 
 
-def cut_out(image: Array, box: Array) -> Array | None:
-    """A person as BGRA, by GrabCut from a body-shaped guess; None if the outline is implausible."""
-    scale, margin = CUTOUT_HEIGHT / box[3], 8
-    width = round(box[2] * scale)
-    shift = np.array([[scale, 0, margin - box[0] * scale], [0, scale, margin - box[1] * scale]])
-    size = (width + 2 * margin, CUTOUT_HEIGHT + 2 * margin)
+def guess_body(marks: Array) -> None:
+    width, middle = marks.shape[1], marks.shape[1] // 2
+    marks[18:, width // 6 : -width // 6] = marks[:18, middle - 6 : middle + 6] = cv2.GC_PR_FGD
+    marks[7:62, middle - 2 : middle + 2] = cv2.GC_FGD
+
+
+def guess_vehicle(marks: Array) -> None:
+    down, across = (np.linspace(-1, 1, side) for side in marks.shape)
+    radius = np.add.outer(abs(down) ** 2.5, abs(across) ** 2.5) ** 0.4
+    marks[radius < 1.05] = cv2.GC_PR_FGD
+    marks[radius < 0.7] = cv2.GC_FGD
+
+
+def cut_out(image: Array, box: Array, kind: Kind) -> Array | None:
+    """An object as BGRA, by GrabCut from a guess at its shape; None if the outline is implausible."""
+    height, guess, least, most = (112, guess_body, 0.4, 0.72) if kind is PERSON else (44, guess_vehicle, 0.62, 0.92)
+    scale = height / box[3]
+    shift = np.array([[scale, 0, MARGIN - box[0] * scale], [0, scale, MARGIN - box[1] * scale]])
+    size = (round(box[2] * scale) + 2 * MARGIN, height + 2 * MARGIN)
     crop = cv2.warpAffine(image, shift, size, borderMode=cv2.BORDER_REPLICATE)
     marks = np.full(crop.shape[:2], cv2.GC_BGD, np.uint8)
-    body, middle = marks[margin:-margin, margin:-margin], width // 2
+    body = marks[MARGIN:-MARGIN, MARGIN:-MARGIN]
     body[:] = cv2.GC_PR_BGD
-    body[18:, width // 6 : -width // 6] = body[:18, middle - 6 : middle + 6] = cv2.GC_PR_FGD
-    body[7:62, middle - 2 : middle + 2] = cv2.GC_FGD
+    guess(body)
     cv2.grabCut(crop, marks, (0, 0, 0, 0), np.zeros((1, 65)), np.zeros((1, 65)), 2, cv2.GC_INIT_WITH_MASK)
     inside = body & 1
-    if not 0.4 < inside.mean() < 0.72 or inside[4:-4].sum(1).min() < 3:
+    if not least < inside.mean() < most or inside[4:-4].sum(1).min() < 3:
         return None
     alpha = cv2.GaussianBlur(inside * np.uint8(255), (3, 3), 0.7)
-    return np.dstack([crop[margin:-margin, margin:-margin], alpha])
+    return np.dstack([crop[MARGIN:-MARGIN, MARGIN:-MARGIN], alpha])
 
 
-def cut_outs(photos: list[Photo]) -> list[Array]:
-    """Everyone tall, whole and clear of other people."""
+def whole(box: Array, photo: Photo, kind: Kind) -> bool:
+    if kind is PERSON:
+        return bool(box[3] > max(85, 2.1 * box[2]))
+    within = (box[:2] > 2).all() and (box[:2] + box[2:4] < np.subtract(photo.levels[0].shape[1::-1], 2)).all()
+    return bool(within and 18 < box[3] < 130 and 0.6 < box[2] / box[3] < 3)
+
+
+def cut_outs(photos: list[Photo], kind: Kind) -> list[Array]:
+    """Every object that is large, whole and clear of the others."""
     found = []
     for photo in photos:
-        for person in photo.objects:
-            tall = person[4] == 1 and person[3] > max(85, 2.1 * person[2])
-            if tall and (overlaps(person[None, :4], photo.labelled) > 0.08).sum() == 1:
-                found.append(cut_out(photo.levels[0], person))
+        for box in photo.objects:
+            if box[4] == 1 and whole(box, photo, kind) and (overlaps(box[None, :4], photo.labelled) > 0.08).sum() == 1:
+                found.append(cut_out(photo.levels[0], box, kind))
     return [cutout for cutout in found if cutout is not None]

@@ -21,7 +21,7 @@ from codebook.recipe.teacher import Teacher
 from codebook.training.general import General
 
 BITS = 128
-WIDTHS = (CHANNELS, 32, 32, 96, 96, 96, 96, 96, BITS)
+WIDTHS = (32, 32, 96, 96, 96, 96, 96, BITS)
 SIDE, TILES, BATCH = 144, 36_000, 20
 STEPS = 14_000
 SCENERY = 400  # tiles of default background

@@ -16,7 +16,7 @@ from tqdm import trange
 from codebook.boxes import Array, scale_of
 from codebook.geometry import BOX_UNIT, STRIDE
 from codebook.recipe.crops import Crop, Spot, make_crop
-from codebook.recipe.kinds import Kind
+from codebook.recipe.kinds import PERSON, Kind
 from codebook.recipe.network import Network, Stack
 from codebook.recipe.photos import Photo
 
@@ -35,7 +35,7 @@ class Curriculum:
         self.mistakes: deque[Spot] = deque(maxlen=8000)
 
     def _chance(self, photo: Photo, box: Array) -> float:
-        posed = "ccp-people" in photo.path.parts
+        posed = "ccp-people" in photo.path.parts and self.subject is PERSON.subject
         return float(
             min(1, scale_of(box, self.subject.size) / self.subject.finest) ** 2
             * (0.5 if posed else 1 if photo.thorough else 0.6)
@@ -128,16 +128,14 @@ class Optimiser:
             part.step()
 
 
-def fit(photos: list[Photo], cutouts: list[Array], kind: Kind, checkpoint: Path, start: Path | None) -> Network:
-    """Go on from `checkpoint` if it exists, and otherwise from the descriptor in `start`."""
+def fit(photos: list[Photo], cutouts: list[Array], kind: Kind, checkpoint: Path) -> Network:
+    """Go on from `checkpoint` if it exists."""
     global _material
     _material = photos, cutouts
-    network, first, steps = Network(kind.subject.reach), 0, kind.steps
+    network, first, steps = Network(kind.widths, kind.subject.reach), 0, kind.steps
     if checkpoint.exists():
         first, weights = torch.load(checkpoint)
         network.load_state_dict(weights)
-    elif start:
-        network.load_state_dict({key: w for key, w in torch.load(start)[1].items() if key.startswith("layers")}, False)
     optimiser, curriculum, mean = Optimiser(network), Curriculum(photos, kind, Random(first)), np.zeros(2)
     with get_context("fork").Pool(1) as pool:
         ordered: deque[tuple[list[Spot], AsyncResult[list[Crop]]]] = deque()

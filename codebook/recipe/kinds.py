@@ -16,6 +16,7 @@ class Kind:
     blur: tuple[float, float]  # across and down: how far off a centre may be before it counts as wrong
     edge_weights: tuple[float, float]  # of a box's error across and down
     batches: tuple[tuple[tuple[int, int], int], ...]  # crops' shape and count: a search's, then a close-up's
+    widths: tuple[int, ...]  # of the descriptor's layers; the last is the code's bits
     steps: int
 
 
@@ -35,16 +36,24 @@ PERSON = Kind(
     (5.76, 9.36),
     (14.0, 10.0),
     (((128, 128), 24), ((104, 64), 56)),
+    (32, 32, 64, 64, 64, 64, 64),
     84_000,
 )
 VEHICLE = Kind(
     Subject("vehicle", (46.0, 35.0), octaves=1.0, finest=0.5),
     ("car", "truck", "bus", "vehicle"),
-    {"pool": "model-labelled", "inria": "model-labelled", "vehicles-highway": "train", "vehicles-junction": "train"},
+    {
+        "pool": "model-labelled",
+        "inria": "model-labelled",
+        "ccp-people": "model-labelled",
+        "vehicles-highway": "train",
+        "vehicles-junction": "train",
+    },
     ("jamcam", "atl", "clips", "sbi"),
     (6.0, 5.0),
-    (6.0, 8.0),
+    (8.0, 10.0),
     (((112, 112), 30), ((72, 80), 64)),
-    24_000,
+    (32, 32, 96, 96, 96, 96, 96, 128),
+    80_000,
 )
 KINDS = {kind.subject.name: kind for kind in (PERSON, VEHICLE)}

@@ -8,8 +8,6 @@ from torch.nn import functional
 
 from codebook.geometry import BOX_TERMS, CHANNELS, GREY
 
-BITS = 64
-WIDTHS = (CHANNELS, 32, 32, 64, 64, 64, 64, BITS)
 INPUT_STEP = 1 / 64
 VOTE_GAIN, BOX_GAIN = 0.1, 0.02  # so that one learning rate suits every weight
 
@@ -48,8 +46,8 @@ class Stack(nn.Module):
 
     def __init__(self, widths: tuple[int, ...]) -> None:
         super().__init__()
-        shapes = enumerate(pairwise(widths))
-        self.stack = [Layer(*pair, 2 if n in (0, 2) else 1, n == len(widths) - 2) for n, pair in shapes]
+        shapes = enumerate(pairwise((CHANNELS, *widths)))
+        self.stack = [Layer(*pair, 2 if n in (0, 2) else 1, n == len(widths) - 1) for n, pair in shapes]
         self.layers = nn.Sequential(*self.stack)
 
     def forward(self, packed: Tensor) -> Tensor:
@@ -59,11 +57,11 @@ class Stack(nn.Module):
 
 
 class Network(Stack):
-    def __init__(self, reach: tuple[int, int]) -> None:
-        super().__init__(WIDTHS)
+    def __init__(self, widths: tuple[int, ...], reach: tuple[int, int]) -> None:
+        super().__init__(widths)
         self.reach = reach
-        self.votes = nn.Parameter(torch.randn(*reach, BITS) * 0.02)  # by the voter's place round the centre
-        self.box_votes = nn.Parameter(torch.zeros(*reach, BITS, BOX_TERMS))
+        self.votes = nn.Parameter(torch.randn(*reach, widths[-1]) * 0.02)  # by the voter's place round the centre
+        self.box_votes = nn.Parameter(torch.zeros(*reach, widths[-1], BOX_TERMS))
         self.bias = nn.Parameter(torch.tensor(-4.0))
         self.box_bias = nn.Parameter(torch.tensor([0, 0, 0, 0, -2.0, -2.0]))
 

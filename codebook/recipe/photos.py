@@ -1,17 +1,20 @@
 """The training photographs, and their boxes made fit to learn from."""
 
+import json
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from codebook.boxes import Array
+from codebook.boxes import Array, distinct, overlaps
 from codebook.labels.dataset import Example, load
 from codebook.labels.reading import read_dataset
 from codebook.recipe.kinds import PERSON, Kind
 
 STANDING = 2.6  # a whole body's height over its width
+LIKELY = 0.65  # the labelling model's score
 
 
 @dataclass(frozen=True)
@@ -41,24 +44,39 @@ def whole_bodies(labels: Example) -> tuple[Array, Array]:
     return np.reshape(people, (-1, 5)), np.reshape(ignored, (-1, 4))
 
 
-def large_enough(labels: Example) -> tuple[Array, Array]:
-    large = labels.boxes[:, 2:].prod(1) >= 11**2
-    return np.column_stack([labels.boxes[large], np.ones(large.sum())]), np.vstack(
-        [labels.ignored, labels.boxes[~large]]
-    )
+def one_box_each(labels: Example, likely: Array) -> tuple[Array, Array]:
+    """The labelling model often boxes a vehicle twice, or doubts only whether it is a car or a truck."""
+    boxes = np.vstack([labels.boxes, likely])
+    trust = np.where(np.arange(len(boxes)) < len(labels.boxes), 1, 0.5)
+    kept = distinct(boxes, trust, 0.5)
+    large = kept[boxes[kept, 2:].prod(1) >= 11**2]
+    ignored = np.vstack([labels.ignored, boxes])
+    return np.column_stack([boxes, trust])[large], ignored[overlaps(ignored, boxes[large]).max(1, initial=0) < 0.6]
+
+
+def likely_boxes(path: Path, classes: tuple[str, ...]) -> dict[int | str, list[list[float]]]:
+    """By image, the doubtful boxes of a model-labelled file that are more often right than not, best first."""
+    coco, found = json.loads(path.read_bytes()), defaultdict(list)
+    wanted = {category["id"] for category in coco["categories"] if category["name"] in classes}
+    for label in sorted(coco["annotations"], key=lambda label: -label.get("score", 0)):
+        if label.get("iscrowd") and label["category_id"] in wanted and label.get("score", 0) >= LIKELY:
+            found[label["image_id"]].append(label["bbox"])
+    return found
 
 
 def load_photos(folder: Path, kind: Kind) -> list[Photo]:
     photos = []
     for name, file in kind.sets.items():
-        for entry in read_dataset(folder / name / f"{file}.json").entries:
+        likely = likely_boxes(path := folder / name / f"{file}.json", kind.classes)
+        for entry in read_dataset(path).entries:
             if entry.path.name.startswith(kind.held_out):
                 continue
             labels = load(entry, kind.classes)
             levels = [labels.image]
             for _ in range(3):
                 levels.append(cv2.resize(levels[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
-            objects, ignored = whole_bodies(labels) if kind is PERSON else large_enough(labels)
+            extra = np.reshape(likely[entry.id], (-1, 4))
+            objects, ignored = whole_bodies(labels) if kind is PERSON else one_box_each(labels, extra)
             crowded = kind is PERSON and entry.path.name.startswith("shtechb")
             photos.append(Photo(entry.path, labels.boxes, levels, objects, ignored, not crowded))
     return photos

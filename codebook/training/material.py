@@ -1,9 +1,9 @@
 """What is kept of labelled images: described patches, in amounts that are bounded however many images there are."""
 
 import math
+from itertools import islice
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from codebook.boxes import Array, overlaps
@@ -15,6 +15,7 @@ from codebook.geometry import BOX_UNIT, STRIDE
 from codebook.labels.dataset import Example
 from codebook.model import Model, Subject
 from codebook.picture import Picture
+from codebook.training.views import views
 from codebook.windows import centred, cut
 
 MAX_EXEMPLARS = 60_000  # of the class; a random share of more is kept
@@ -46,24 +47,6 @@ def inside(points: Array, boxes: Array) -> Array:
     return result
 
 
-def surroundings(image: Array, box: Array, mirrored: bool) -> tuple[Picture, Array]:
-    """A box's neighbourhood. It is continued past the image's edge, or tight crops would teach their border."""
-    margin = math.ceil(0.9 * max(box[2:]))
-    low, high = np.floor(box[:2]).astype(int) - margin, np.ceil(box[:2] + box[2:]).astype(int) + margin
-    start, stop = low.clip(0), high.clip(0, image.shape[1::-1])
-    shrink = max(1, math.sqrt(box[2] * box[3]) / 192)
-    crop = image[start[1] : stop[1], start[0] : stop[0]]
-    crop = cv2.resize(crop, np.ceil((stop - start) / shrink).astype(int).tolist(), interpolation=cv2.INTER_AREA)
-    (left, top), (right, bottom) = (np.round(side / shrink).astype(int) for side in (start - low, high - stop))
-    crop, box = (
-        cv2.copyMakeBorder(crop, top, bottom, left, right, cv2.BORDER_REPLICATE),
-        np.r_[box[:2] - low, box[2:]] / shrink,
-    )
-    if mirrored:
-        crop, box[0] = cv2.flip(crop, 1), crop.shape[1] - box[0] - box[2]
-    return Picture.from_bgr(crop), box
-
-
 class Material:
     def __init__(self, subject: Subject, descriptor: Descriptor, objects: int, images: int) -> None:
         """`objects` and `images` are how many will be added, so that each gets its share of the room."""
@@ -82,13 +65,11 @@ class Material:
 
     def add(self, example: Example) -> None:
         for box in example.boxes:
-            views = int(self._views + self.random.random())
-            for side in range(min(views, 2)):
-                mirrored = bool(side) if views > 1 else self.random.random() < 0.5
-                picture, placed = surroundings(example.image, box, mirrored)
-                self.add_views(picture, placed, count := len(range(side, views, 2)))
-                octaves = self.random.uniform(*MISFIT, count) * self.random.choice((-1, 1), count)
-                self._add_wrong(picture, placed, 2 ** octaves[:, None])
+            count = int(self._views + self.random.random())
+            for picture, placed in islice(views(example.image, box, self.subject.size, self.random), count):
+                self.add_view(picture, placed)
+                octaves = self.random.uniform(*MISFIT) * self.random.choice((-1, 1))
+                self._add_wrong(picture, placed, np.array([[2**octaves]]))
         self._add_scenery(Picture.from_bgr(example.image), example)
 
     def add_alarms(self, example: Example, model: Model) -> None:
@@ -112,28 +93,27 @@ class Material:
         self._boxes.append(old.boxes)
         self._background.append(old.background)
 
-    def add_views(self, picture: Picture, box: Array, count: int) -> None:
-        """Close-ups, each a little off in scale and place, as a search would meet the object."""
+    def add_view(self, picture: Picture, box: Array) -> None:
+        """A close-up, a little off in scale and place, as a search would meet the object."""
         subject, random = self.subject, self.random
         (tall, wide), cells = subject.reach, (subject.reach[0] + 2, subject.reach[1] + 2)
-        zooms = 2 ** (random.uniform(-0.5, 0.5, (count, 1)) * subject.octaves)
-        boxes = np.hstack([box[:2] + box[2:] * (1 - zooms) / 2, box[2:] * zooms])
-        for codes, place in self._close_ups(picture, boxes, cells):
-            middles = patch_middles(codes.shape, place)
-            chosen = inside(middles, box[None])
-            if len(self._elsewhere) and random.random() < SWAP:  # so that the votes do not lean on the surroundings
-                other = self._elsewhere[random.integers(len(self._elsewhere))]
-                other = np.pad(np.roll(other, random.integers(99), 1), ((0, cells[0]), (0, cells[1]), (0, 0)), "wrap")
-                codes = np.where(chosen[..., None], codes, other[: cells[0], : cells[1]])
-            self.centred.append(codes[1:-1, 1:-1].copy())
-            for row, column in ((1, 1), random.integers(0, 3, 2)):
-                offset = box[:2] + box[2:] / 2 - middles[row + tall // 2, column + wide // 2]
-                self.nearby.append(codes[row : row + tall, column : column + wide].copy())
-                self.terms.append(np.r_[offset / place[2] / BOX_UNIT, np.log(box[2:] / place[2] / subject.size)])
-            # One exemplar for each patch inside the box.
-            seen = np.hstack([box[:2] - middles[chosen], np.tile(box[2:], (chosen.sum(), 1))]) / place[2]
-            self._codes.append(as_words(codes)[chosen])
-            self._boxes.append(np.hstack([seen[:, :2], seen[:, 2:].clip(1)]).round().clip(-9999, 9999).astype(np.int16))
+        zoom = 2 ** (random.uniform(-0.5, 0.5) * subject.octaves)
+        [(codes, place)] = self._close_ups(picture, np.r_[box[:2] + box[2:] * (1 - zoom) / 2, box[2:] * zoom][None], cells)
+        middles = patch_middles(codes.shape, place)
+        chosen = inside(middles, box[None])
+        if len(self._elsewhere) and random.random() < SWAP:  # so that the votes do not lean on the surroundings
+            other = self._elsewhere[random.integers(len(self._elsewhere))]
+            other = np.pad(np.roll(other, random.integers(99), 1), ((0, cells[0]), (0, cells[1]), (0, 0)), "wrap")
+            codes = np.where(chosen[..., None], codes, other[: cells[0], : cells[1]])
+        self.centred.append(codes[1:-1, 1:-1].copy())
+        for row, column in ((1, 1), random.integers(0, 3, 2)):
+            offset = box[:2] + box[2:] / 2 - middles[row + tall // 2, column + wide // 2]
+            self.nearby.append(codes[row : row + tall, column : column + wide].copy())
+            self.terms.append(np.r_[offset / place[2] / BOX_UNIT, np.log(box[2:] / place[2] / subject.size)])
+        # One exemplar for each patch inside the box.
+        seen = np.hstack([box[:2] - middles[chosen], np.tile(box[2:], (chosen.sum(), 1))]) / place[2]
+        self._codes.append(as_words(codes)[chosen])
+        self._boxes.append(np.hstack([seen[:, :2], seen[:, 2:].clip(1)]).round().clip(-9999, 9999).astype(np.int16))
 
     def _close_ups(self, picture: Picture, boxes: Array, cells: tuple[int, int]) -> list[tuple[Array, Array]]:
         """The codes and place of a window round each box, up to half a cell off its middle."""
