@@ -52,9 +52,9 @@ def build(network: Network, photos: list[Photo], kind: Kind) -> Model:
     spots = Curriculum(photos, kind, random)
     crops = [make_crop(photos, [], kind, spots.spot(True), (128, 128), random) for _ in range(400)]
     descriptor = export_descriptor(network, np.stack([crop.packed for crop in crops]))
-    none = np.empty((0, descriptor.bits // 64), np.uint64)
-    exemplars = Exemplars(none, np.empty((0, 4), np.int16), none)
-    return add_exemplars(Model(kind.subject, descriptor, exemplars, export_codebook(network)), photos)
+    return add_exemplars(
+        Model(kind.subject, descriptor, Exemplars.none(descriptor.bits), export_codebook(network)), photos
+    )
 
 
 @click.command(help=__doc__)

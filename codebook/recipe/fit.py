@@ -1,5 +1,6 @@
 """The training loop."""
 
+import math
 from collections import deque
 from itertools import accumulate
 from multiprocessing import get_context
@@ -54,12 +55,10 @@ class Curriculum:
         else:
             n = random.choice(self.thorough)
             rows, columns = self.photos[n].levels[0].shape[:2]
-            return Spot(
-                n,
-                between(0.05, 0.95) * columns,
-                between(0.05, 0.95) * rows,
-                2 ** between(-1.7, 1.0) / self.subject.finest**0.5,
-            )
+            scale = 2 ** between(-1.7, 1.0) / self.subject.finest**0.5
+            if random.random() < 0.3:  # or the whole picture, or a corner of it, could pass for one object
+                scale = math.sqrt(math.prod(self.subject.size) / (rows * columns)) * 2 ** between(-0.6, 1.2)
+            return Spot(n, between(0.05, 0.95) * columns, between(0.05, 0.95) * rows, scale)
         return Spot(n, x + between(-reach_x, reach_x) / scale, y + between(-reach_y, reach_y) / scale, scale)
 
     def review(self, spots: list[Spot], crops: list[Crop], false_alarms: Tensor) -> None:

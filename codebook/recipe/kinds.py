@@ -54,6 +54,6 @@ VEHICLE = Kind(
     (8.0, 10.0),
     (((112, 112), 30), ((72, 80), 64)),
     (32, 32, 96, 96, 96, 96, 96, 128),
-    80_000,
+    108_000,
 )
 KINDS = {kind.subject.name: kind for kind in (PERSON, VEHICLE)}

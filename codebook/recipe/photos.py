@@ -49,7 +49,8 @@ def one_box_each(labels: Example, likely: Array) -> tuple[Array, Array]:
     boxes = np.vstack([labels.boxes, likely])
     trust = np.where(np.arange(len(boxes)) < len(labels.boxes), 1, 0.5)
     kept = distinct(boxes, trust, 0.5)
-    large = kept[boxes[kept, 2:].prod(1) >= 11**2]
+    spanning = (boxes[:, 2:] > 0.9 * np.array(labels.image.shape[1::-1])).any(1)  # these teach the picture's border
+    large = kept[(boxes[kept, 2:].prod(1) >= 11**2) & ~spanning[kept]]
     ignored = np.vstack([labels.ignored, boxes])
     return np.column_stack([boxes, trust])[large], ignored[overlaps(ignored, boxes[large]).max(1, initial=0) < 0.6]
 
