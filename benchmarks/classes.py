@@ -52,7 +52,7 @@ def quickest(search: Callable[[], tuple[Array, Array]]) -> tuple[Array, float]:
 def motorbikes(images: Path) -> None:
     given, tests = (examples(images / f"tud-motorbikes/{part}.json", "motorbike") for part in ("train", "test"))
     for only in (False, True):
-        curve = score(model := trained(given, only), tests)
+        curve = score(trained(given, only), tests)
         row("motorbikes, " + ("exemplars only" if only else "codebook"), curve.average_precision, curve.equal_error)
 
 
@@ -66,7 +66,11 @@ def hashing(images: Path) -> None:
             truth, slow = quickest(partial(exact, planes(queries), planes(codes)))
             found, quick = quickest(partial(index.nearest, queries))
             times = 1e6 * slow / len(queries), 1e6 * quick / len(queries), slow / quick
-            row(f"{model.name}, {len(codes)} {name} codes: recall, µs, µs, ratio", f"{np.mean(found == truth):.1%}", *times)
+            row(
+                f"{model.name}, {len(codes)} {name} codes: recall, µs, µs, ratio",
+                f"{np.mean(found == truth):.1%}",
+                *times,
+            )
 
 
 def uiuc(images: Path) -> None:

@@ -47,7 +47,9 @@ def main(video: Path, labels: Path, name: str, starts: list[str]) -> None:
         for model in models(given, name):
             with scratch() as folder:
                 model.save(folder / "first")
-                seconds, _ = command("improve", folder / "first", video, "--frames", min(later), "-o", folder / "second")
+                seconds, _ = command(
+                    "improve", folder / "first", video, "--frames", min(later), "-o", folder / "second"
+                )
                 pair = model, Model.load(folder / "second")
             precisions = [score(each, later.values()).average_precision for each in pair]
             figures.append([*precisions, *(tracking(each, video, later) for each in pair), seconds])

@@ -16,6 +16,11 @@ def cut_to(boxes: Array, width: int, height: int) -> Array:
     return np.hstack([low, (boxes[:, :2] + boxes[:, 2:]).clip(0, (width, height)) - low])
 
 
+def mirror(boxes: Array, width: int) -> Array:
+    """Where boxes lie in a mirrored picture."""
+    return np.concatenate([width - boxes[..., :1] - boxes[..., 2:3], boxes[..., 1:]], -1)
+
+
 @kernel
 def shared_area(a: Array, b: Array) -> float:
     """The area that two boxes have in common."""

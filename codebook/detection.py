@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from codebook.boxes import Array, cut_to, distinct, overlaps, upright
+from codebook.boxes import Array, cut_to, distinct, mirror, overlaps, upright
 from codebook.clusters import consensus
 from codebook.descriptor import Descriptor
 from codebook.exemplars import within
@@ -91,7 +91,7 @@ def nesting(boxes: Array) -> Array:
     """
     areas, overlap = boxes[:, 2:].prod(1), np.tril(overlaps(boxes, boxes), -1)
     shared = overlap / (1 + overlap) * np.add.outer(areas, areas)
-    within_others = (shared).sum(1) > 0.75 * areas
+    within_others = shared.sum(1) > 0.75 * areas
     return np.where(within_others | (shared > 0.75 * np.minimum.outer(areas, areas)).any(1), NESTED, 1.0)
 
 
@@ -101,7 +101,9 @@ def detect(model: Model, picture: Picture) -> tuple[Array, Array]:
     boxes, scores = propose(model, pyramid(model.subject, model.descriptor, picture, model.subject.octaves / density))
     if not len(boxes):
         return boxes, scores
+    flipped, its_scores = second_look(model, picture.mirrored(), mirror(boxes, picture.width), scores)
     boxes, scores = second_look(model, picture, boxes, scores)
+    boxes, scores = (boxes + mirror(flipped, picture.width)) / 2, (scores + its_scores) / 2
     if not upright(model.subject.size):  # a person's box is the whole body, even past the picture's edge
         boxes = cut_to(boxes, picture.width, picture.height)
         scores, boxes = scores[left := (boxes[:, 2:] >= 1).all(1)], boxes[left]

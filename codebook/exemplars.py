@@ -38,6 +38,11 @@ class Exemplars:
         self.codes, self.boxes, self.background = codes, boxes, background
         self.indexes = Index(codes), Index(background)
 
+    @staticmethod
+    def none(bits: int) -> "Exemplars":
+        codes = np.empty((0, bits // 64), np.uint64)
+        return Exemplars(codes, np.empty((0, 4), np.int16), codes)
+
     def hypotheses(self, codes: Array, place: Array) -> tuple[Array, Array]:
         """The boxes that one window's patches propose, in the picture's pixels, and the quality of each."""
         words = as_words(codes).reshape(-1, self.codes.shape[1])
@@ -55,7 +60,9 @@ class Exemplars:
         found = self.detect([within(codes, place, box)], 3, LOOSE_MERGE)
         return int(found.counts[overlaps(box[None], found.boxes)[0] > 0.5].max(initial=0))
 
-    def detect(self, windows: Iterable[tuple[Array, Array]], limit: int, merge: float = MERGE, prune: float = PRUNE) -> Detections:
+    def detect(
+        self, windows: Iterable[tuple[Array, Array]], limit: int, merge: float = MERGE, prune: float = PRUNE
+    ) -> Detections:
         """What the hypotheses of several windows, each given by its codes and place, add up to."""
         boxes, qualities = zip(*(self.hypotheses(*window) for window in windows), strict=True)
         return cluster_merge_prune(np.concatenate(boxes), np.concatenate(qualities), merge, prune, limit)

@@ -35,6 +35,12 @@ class Picture(NamedTuple):
         u, v = planes[len(even) :].reshape(2, len(even) // 2, -1)
         return Picture(planes[: len(even)], u, v, width, height)
 
+    def mirrored(self) -> "Picture":
+        half = (self.width + 1) // 2
+        y, u, v = (plane[:, :n][:, ::-1].copy() for plane, n in ((self.y, self.width), (self.u, half), (self.v, half)))
+        y.flags.writeable = u.flags.writeable = v.flags.writeable = False
+        return self._replace(y=y, u=u, v=v)
+
 
 def check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -13,6 +14,8 @@ from codebook.boxes import overlap
 from codebook.labels.dataset import Example
 from codebook.model import Model
 from codebook.scoring import judge
+from codebook.training.material import MAX_EXEMPLARS
+from codebook.training.views import views
 from tests import carts
 from tests.support import STANDING, encode, refusal, succeed
 
@@ -113,9 +116,43 @@ def test_a_video_with_mot_rows_teaches_and_footage_improves(tmp_path):
         "".join(f"{n + 1},1,{x + 1},{y + 1},{w},{h},1,1,1\n" for n, (x, y, w, h) in enumerate(boxes) if n % 3 == 0)
     )
     succeed("train", video, "-o", tmp_path / "m.npz", "--name", "cart")
-    longer = encode(tmp_path / "longer.mp4", (image for image, _ in carts.rolling()))
+    longer = encode(tmp_path / "longer.mp4", (image for image, _ in carts.traffic(range(6))))
+    assert "too few to learn from" in refusal("improve", tmp_path / "m.npz", video, "-o", tmp_path / "better.npz")
     assert "model-labelled" in succeed("improve", tmp_path / "m.npz", longer, "-o", tmp_path / "better.npz")
     assert [track.name for track in follows_the_cart(tmp_path / "better.npz")] == ["cart"]
+
+
+def test_improving_does_not_unlearn_what_is_parked(folder, tmp_path):
+    def frames():
+        for image, _ in carts.traffic(range(6)):
+            carts.draw_cart(image, parked, (200, 160, 30))
+            yield image
+
+    parked = np.array([250.0, 40, 110, 68])
+    succeed("improve", folder / "cart.npz", encode(tmp_path / "v.mp4", frames()), "-o", tmp_path / "m.npz")
+    found = houghtrack.detect(Model.load(tmp_path / "m.npz"), next(frames()))
+    assert any(overlap(np.array(each.box), parked) > 0.6 for each in found)
+
+
+def test_extending_keeps_half_the_room_for_the_old_exemplars(folder):
+    old = Model.load(folder / "cart.npz")
+    new = houghtrack.train("cart", [carts.picture(seed) for seed in range(20, 50)], extend=old)
+    known = set(map(bytes, old.exemplars.codes))
+    assert sum(bytes(code) in known for code in new.exemplars.codes) == min(len(known), MAX_EXEMPLARS // 2)
+
+
+def test_every_view_holds_its_object_in_its_box():
+    """The image is a tight crop, bright on the left, so views must go on past its edges and mirror the box with it."""
+    image = np.zeros((60, 300, 3), np.uint8)
+    image[:, :100] = 255
+    sides = []
+    for picture, box in islice(views(image, np.array([0.0, 0, 300, 60]), (100.0, 20.0), np.random.default_rng(0)), 40):
+        x, y, w, h = box.round().astype(int)
+        assert (w, h) == (125, 25)
+        assert min(x, y, picture.width - x - w, picture.height - y - h) > 100
+        thirds = [part.mean() for part in np.array_split(picture.y[y : y + h, x : x + w], 3, axis=1)]
+        sides.append(int(np.argmax(thirds)))
+    assert sorted(sides) == [0] * 20 + [2] * 20
 
 
 def test_average_precision_by_hand():

@@ -16,6 +16,7 @@ from codebook.labels.dataset import Example
 from codebook.model import Model, Subject
 from codebook.picture import Picture
 from codebook.training.views import views
+from codebook.voting import Codebook
 from codebook.windows import centred, cut
 
 MAX_EXEMPLARS = 60_000  # of the class; a random share of more is kept
@@ -25,13 +26,14 @@ SCENERY_CELLS = 2_000_000
 OFF_TARGET = 0.3  # a box that overlaps every object by less is a false alarm
 ALARMING = 0.35  # the score from which an unlabelled detection is studied
 SWAP = 0.5  # the share of close-ups whose surroundings are replaced by other scenery
-MISFIT = 0.9, 1.5  # octaves off its scale, at which an object is shown as a false alarm
+MISFIT = 0.4, 1.0  # octaves more than a scale answers for, at which an object is shown as a false alarm
+LOW, FREE = -2.0, 99.0  # the ceilings of background, and of what may be an object
 WRONG_SCALE = 0.8  # octaves off, beyond which its patches are background
 
 
 class Scenery(NamedTuple):
     codes: Array  # of one window
-    clear: Array  # by cell: an object centred here would be a false alarm
+    ceiling: Array  # by cell, the log-odds above which an object centred there is a false alarm
 
 
 def patch_middles(shape: tuple[int, ...], place: Array) -> Array:
@@ -62,15 +64,17 @@ class Material:
         self._codes: list[Array] = []
         self._boxes: list[Array] = []
         self._background: list[Array] = []
+        self._old = Exemplars.none(descriptor.bits)
 
-    def add(self, example: Example) -> None:
+    def add(self, example: Example, cap: Codebook | None = None) -> None:
+        """In ignored boxes, the votes may stay as high as those of `cap`, but not rise."""
         for box in example.boxes:
             count = int(self._views + self.random.random())
             for picture, placed in islice(views(example.image, box, self.subject.size, self.random), count):
                 self.add_view(picture, placed)
-                octaves = self.random.uniform(*MISFIT) * self.random.choice((-1, 1))
+                octaves = (self.subject.octaves + self.random.uniform(*MISFIT)) * self.random.choice((-1, 1))
                 self._add_wrong(picture, placed, np.array([[2**octaves]]))
-        self._add_scenery(Picture.from_bgr(example.image), example)
+        self._add_scenery(Picture.from_bgr(example.image), example, cap)
 
     def add_alarms(self, example: Example, model: Model) -> None:
         """Close-ups of what a model finds where nothing is labelled, as varied as those of objects."""
@@ -85,20 +89,21 @@ class Material:
     def add_described(self, windows: Array) -> None:
         """Windows of nothing but background."""
         self._elsewhere = windows
-        self.scenery += [Scenery(codes, np.ones(codes.shape[:2], bool)) for codes in windows]
+        self.scenery += [Scenery(codes, np.full(codes.shape[:2], LOW, np.float32)) for codes in windows]
         self._background.append(as_words(windows[:, ::2, ::2]).reshape(-1, self.descriptor.bits // 64))
 
     def add_exemplars(self, old: Exemplars) -> None:
-        self._codes.append(old.codes)
-        self._boxes.append(old.boxes)
-        self._background.append(old.background)
+        """Those of a model that is being extended. However many are added, these keep half of the room."""
+        self._old = old
 
     def add_view(self, picture: Picture, box: Array) -> None:
         """A close-up, a little off in scale and place, as a search would meet the object."""
         subject, random = self.subject, self.random
         (tall, wide), cells = subject.reach, (subject.reach[0] + 2, subject.reach[1] + 2)
         zoom = 2 ** (random.uniform(-0.5, 0.5) * subject.octaves)
-        [(codes, place)] = self._close_ups(picture, np.r_[box[:2] + box[2:] * (1 - zoom) / 2, box[2:] * zoom][None], cells)
+        [(codes, place)] = self._close_ups(
+            picture, np.r_[box[:2] + box[2:] * (1 - zoom) / 2, box[2:] * zoom][None], cells
+        )
         middles = patch_middles(codes.shape, place)
         chosen = inside(middles, box[None])
         if len(self._elsewhere) and random.random() < SWAP:  # so that the votes do not lean on the surroundings
@@ -125,12 +130,12 @@ class Material:
         """A box at several times its size, each of which would be a false alarm."""
         random, (tall, wide), count = self.random, self.subject.reach, len(zooms)
         boxes = np.hstack([box[:2] + box[2:] * (1 - zooms) * random.uniform(0.1, 0.9, (count, 2)), box[2:] * zooms])
-        clear = np.pad(np.ones((3, 3), bool), ((tall // 2,), (wide // 2,)))
-        for codes, place in self._close_ups(picture, boxes, clear.shape):
-            self.scenery.append(Scenery(codes, clear))
+        ceiling = np.pad(np.full((3, 3), LOW, np.float32), ((tall // 2,), (wide // 2,)), constant_values=FREE)
+        for codes, place in self._close_ups(picture, boxes, ceiling.shape):
+            self.scenery.append(Scenery(codes, ceiling))
             self._background.append(as_words(codes)[inside(patch_middles(codes.shape, place), box[None])][::2])
 
-    def _add_scenery(self, picture: Picture, example: Example) -> None:
+    def _add_scenery(self, picture: Picture, example: Example, cap: Codebook | None) -> None:
         everything = np.vstack([example.boxes, example.ignored])
         levels = list(pyramid(self.subject, self.descriptor, picture, 0.5))
         # An image's share of the room is spread over its scales, the coarse ones first since they are small.
@@ -146,18 +151,25 @@ class Material:
             size, room = np.multiply(self.subject.size, place[2]), max(room - rows * columns, 0)
             guesses = np.hstack([(middles - size / 2).reshape(-1, 2), np.tile(size, (rows * columns, 1))])
             clear = overlaps(guesses, example.boxes).max(1, initial=0).reshape(rows, columns) < OFF_TARGET
-            self.scenery.append(Scenery(codes, clear & ~inside(middles, example.ignored)))
+            allowed = np.where(inside(middles, example.ignored), cap.vote(codes[None])[0] if cap else FREE, LOW)
+            self.scenery.append(Scenery(codes, np.where(clear, allowed.clip(LOW), FREE).astype(np.float32)))
             # An object's parts, at a scale far from its own, are background too: they would propose wrong boxes.
             fitting = abs(np.log2(everything[:, 2:].prod(1).clip(1) / size.prod())) < 2 * WRONG_SCALE
             words = as_words(codes)[~inside(middles, np.vstack([everything[fitting], example.ignored]))]
             share = math.ceil(MAX_BACKGROUND / self._images / len(levels))
             self._background.append(words[self.random.permutation(len(words))[:share]])
 
+    def _sample(self, old: Array, new: list[Array], room: int) -> tuple[Array, Array]:
+        """Old and new codes in one array, and the numbers of those that get a place."""
+        codes = np.vstack([old, *new])
+        distinct = self.random.permutation(np.unique(codes, axis=0, return_index=True)[1])
+        fresh = distinct[distinct >= len(old)][: max(room - len(old), room // 2)]
+        return codes, np.sort(np.r_[fresh, distinct[distinct < len(old)][: room - len(fresh)]])
+
     def exemplars(self) -> Exemplars:
-        codes, first = np.unique(np.concatenate(self._codes), axis=0, return_index=True)
-        if not len(codes):
+        old = self._old
+        codes, kept = self._sample(old.codes, self._codes, MAX_EXEMPLARS)
+        if not len(kept):
             raise InputError("no box is large enough to learn from")
-        background = np.unique(np.concatenate(self._background), axis=0)
-        kept = np.sort(self.random.permutation(len(codes))[:MAX_EXEMPLARS])
-        background = background[np.sort(self.random.permutation(len(background))[:MAX_BACKGROUND])]
-        return Exemplars(codes[kept], np.concatenate(self._boxes)[first[kept]], background)
+        background, others = self._sample(old.background, self._background, MAX_BACKGROUND)
+        return Exemplars(codes[kept], np.vstack([old.boxes, *self._boxes])[kept], background[others])

@@ -60,9 +60,13 @@ def train(
     exemplars_only: bool = False,
     base: Model | None = None,
     hold_out: bool = True,
+    self_taught: bool = False,
     progress: Progress = lambda images, _: images,
 ) -> Trained:
-    """A new model, or `base` with these images added. An image without a box is background."""
+    """A new model, or `base` with these images added. An image without a box is background.
+
+    `self_taught` says that the boxes came from `base` itself, and that what it was unsure of is ignored.
+    """
     found = [image().boxes for image in progress(images, "reading")]
     boxes = np.vstack([np.empty((0, 4)), *found])
     if base is None and not len(boxes):
@@ -78,15 +82,18 @@ def train(
     with_codebook = not exemplars_only or bool(base and base.codebook)
     labelled = [n for n, each in enumerate(found) if len(each)]
     held = set(material.random.permutation(labelled)[: min(len(labelled) // HELD_OUT, MAX_HELD_OUT)].tolist())
-    held = held if hold_out and with_codebook else set()
-    for image in progress([image for n, image in enumerate(images) if n not in held], "describing"):
-        material.add(example := image())
-        if base:
-            material.add_alarms(example, base)
+    held = held if hold_out and not self_taught and with_codebook else set()
+
+    def study(chosen: list[Lazy], stage: str) -> None:
+        for image in progress(chosen, stage):
+            material.add(example := image(), base.codebook if base and self_taught else None)
+            if base and not self_taught:
+                material.add_alarms(example, base)
+
+    study([image for n, image in enumerate(images) if n not in held], "describing")
     curve = None
     if held:
         tests = [images[n] for n in sorted(held)]
         curve = score(_finish(material, base, with_codebook), (image() for image in progress(tests, "scoring")))
-        for image in progress(tests, "adding the held-out"):
-            material.add(image())
+        study(tests, "adding the held-out")
     return Trained(_finish(material, base, with_codebook), curve)

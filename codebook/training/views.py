@@ -7,7 +7,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from codebook.boxes import Array, scale_of
+from codebook.boxes import Array, mirror, scale_of
 from codebook.picture import Picture
 
 MARGIN = 0.9  # round the box, in its longer sides
@@ -69,6 +69,6 @@ def views(
         if random.random() < WORN:
             view = worn(view, math.sqrt(box[2] * box[3]), random)
         if mirrored:
-            yield Picture.from_bgr(cv2.flip(view, 1)), np.r_[view.shape[1] - box[0] - box[2], box[1:]]
+            yield Picture.from_bgr(cv2.flip(view, 1)), mirror(box, view.shape[1])
         else:
             yield Picture.from_bgr(view), box

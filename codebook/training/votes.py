@@ -5,12 +5,12 @@ import numpy as np
 from codebook.boxes import Array
 from codebook.geometry import BOX_TERMS
 from codebook.jit import kernel
-from codebook.training.material import Material
+from codebook.training.material import LOW, Material
 from codebook.voting import Codebook, local_maxima
 
 ROUNDS = 6  # of looking for false alarms
 ALARMS = 3000  # added in each
-LOW, HIGH = -2.0, 4.5  # the log-odds that false alarms are pushed down to, and objects up to
+HIGH = 4.5  # the log-odds that objects are pushed up to
 SOFTNESS = 0.2  # how far a sample may be left unexplained, for the centres
 BOX_SOFTNESS = 0.5
 EDGE_ERROR = 0.04  # in heights
@@ -60,21 +60,21 @@ def _sums(samples: Array, votes: Array, bias: float) -> Array:
     return np.asarray(2 * ones - votes.sum() + bias)
 
 
-def _false_alarms(material: Material, codebook: Codebook, seen: set[tuple[int, ...]]) -> Array:
-    """The codes round the highest false maxima that are not yet `seen`."""
+def _false_alarms(material: Material, codebook: Codebook, seen: set[tuple[int, ...]]) -> tuple[Array, Array]:
+    """The codes round the worst false maxima that are not yet `seen`, and their ceilings."""
     (tall, wide), random, found = codebook.reach, material.random, []
-    for n, (codes, clear) in enumerate(material.scenery):
-        image = codebook.vote(codes[None]) + random.normal(0, 0.01, clear.shape).astype(np.float32)
-        image[0, ~clear] = -99
-        cells = local_maxima(image, 1 / (1 + np.exp(0.1 - LOW)))[:, 1:]
+    for n, (codes, ceiling) in enumerate(material.scenery):
+        image = codebook.vote(codes[None]) - ceiling + random.normal(0, 0.01, ceiling.shape).astype(np.float32)
+        cells = local_maxima(image, 1 / (1 + np.exp(0.1)))[:, 1:]
         found += [(image[0, y, x], n, y, x) for y, x in cells.tolist() if (n, y, x) not in seen]
-    blocks = np.empty((min(len(found), ALARMS), tall, wide, codebook.table.shape[0]), np.uint8)
-    for block, (_, n, y, x) in zip(blocks, sorted(found, reverse=True), strict=False):
+    found = sorted(found, reverse=True)[:ALARMS]
+    blocks = np.empty((len(found), tall, wide, codebook.table.shape[0]), np.uint8)
+    for block, (_, n, y, x) in zip(blocks, found, strict=True):
         seen.add((n, y, x))
         codes = material.scenery[n].codes
         rows, columns = np.arange(tall) + y - tall // 2, np.arange(wide) + x - wide // 2
         block[:] = codes[rows.clip(0, len(codes) - 1)[:, None], columns.clip(0, codes.shape[1] - 1)]
-    return blocks
+    return blocks, np.array([material.scenery[n].ceiling[y, x] for _, n, y, x in found])
 
 
 def learn_codebook(material: Material, objects: Array, start: Codebook | None) -> Codebook:
@@ -95,12 +95,13 @@ def learn_codebook(material: Material, objects: Array, start: Codebook | None) -
         biases[1 + term] += weights[-1]
     codebook, weights = start, np.zeros(start.votes.size + 1, np.float32)
     samples, sides, duals = objects, np.ones(len(objects)), np.zeros(len(objects))
+    aims = np.full(len(objects), max(high, 1.0))
     seen: set[tuple[int, ...]] = set()
     for _ in range(ROUNDS):
-        alarms, useful = _false_alarms(material, codebook, seen), (sides > 0) | (duals != 0)
-        samples = np.concatenate([samples[useful], alarms])
+        (alarms, ceilings), useful = _false_alarms(material, codebook, seen), (sides > 0) | (duals != 0)
+        samples, aims = np.concatenate([samples[useful], alarms]), np.r_[aims[useful], ceilings]
         sides, duals = np.r_[sides[useful], -np.ones(len(alarms))], np.r_[duals[useful], np.zeros(len(alarms))]
-        gaps = np.where(sides > 0, max(high, 1.0), LOW) - _sums(samples, start.votes, start.biases[0])
+        gaps = aims - _sums(samples, start.votes, start.biases[0])
         descend(samples.reshape(len(gaps), -1), gaps, sides, SOFTNESS, _passes(random, len(gaps), 8), duals, weights)
         biases[0] = start.biases[0] + weights[-1]
         codebook = Codebook(start.votes + _shaped(weights, box_votes), box_votes, biases.copy())

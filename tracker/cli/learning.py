@@ -99,7 +99,7 @@ def improve(model: str, video: str, output: Path, frames: int | None) -> None:
         raise InputError("a stream never ends, so it needs --frames")
     with replacing(output) as draft:
         images, boxes = harvest.harvest(base, opening.open_source(where), frames, progress)
-        trainer.train(base.name, images, base=base, hold_out=False, progress=progress).model.save(draft)
+        trainer.train(base.name, images, base=base, self_taught=True, progress=progress).model.save(draft)
     click.echo(f"{output}: {base.name}, taught {boxes} model-labelled boxes from {len(images)} frames")
 
 

@@ -3,6 +3,7 @@
 import json
 import sys
 from contextlib import ExitStack
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -109,11 +110,11 @@ def track(
             record = stack.enter_context(recording.recording(render, source.rate))
         total = min(filter(None, (frames, source.count)), default=None)
         for number, (time, frame) in enumerate(progress(islice(source.frames(), frames), "frames", total), 1):
-            tracks, happened = (
-                analysis.step(frame.picture(), time) if analysis.tracker.due(time) else (analysis.coast(time), [])
-            )
+            picture = cache(frame.picture)
+            due = analysis.tracker.due(time)
+            tracks, happened = analysis.step(picture(), time) if due else (analysis.coast(time), [])
             if start and number == 1:
-                analysis.tracker.follow(frame.picture(), np.array(start), time)
+                analysis.tracker.follow(picture(), np.array(start), time)
                 tracks = analysis.coast(time)
             for each in tracks if rows else ():
                 x, y, w, h = each.box
@@ -124,8 +125,8 @@ def track(
             if log:
                 log.writelines(json.dumps(stamp | event) + "\n" for event in happened)
             if render:
-                image = drawing.render(picture := frame.picture(), tracks, VOTES_WIDTH if votes else RENDER_WIDTH)
-                record(drawing.add_votes(image, analysis.tracker.voting_images(picture)) if votes else image)
+                image = drawing.render(picture(), tracks, VOTES_WIDTH if votes else RENDER_WIDTH)
+                record(drawing.add_votes(image, analysis.tracker.voting_images(picture())) if votes else image)
         if log:
             log.writelines(json.dumps(stamp | event) + "\n" for event in analysis.finish())
     if total and number < 0.95 * total:

@@ -131,8 +131,10 @@ class Supervisor:
     def _adopt(self, plans: dict[str, Plan]) -> int:
         """Leave alone each camera whose plan is unchanged. Returns how many others there are."""
         kept = {name: worker for name, worker in self._workers.items() if worker.plan == plans.get(name)}
-        for name in plans.keys() - kept.keys():
-            warm_up(plans[name].models, plans[name].places, plans[name].camera.counts)
+        needs = [(plan.models, plan.places, plan.camera.counts) for name, plan in plans.items() if name not in kept]
+        for n, need in enumerate(needs):
+            if need not in needs[:n]:
+                warm_up(*need)
         release_start_code()
         self._stop([worker for name, worker in self._workers.items() if name not in kept])
         self._workers = {name: kept.get(name) or Worker(plan) for name, plan in plans.items()}
