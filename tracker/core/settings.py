@@ -23,7 +23,7 @@ class Settings:
 
     # Being born and believed. Belief is the sum of each sighting's score less a doubt.
     birth_score: float = 0.54
-    birth_hypotheses: float = 0.25  # the exemplar detector's QD, as a share of the patches in a box
+    birth_hypotheses: float = 0.22  # the exemplar detector's QD, as a share of the patches in a box
     doubt_before: float = 0.52  # until it is confirmed
     doubt_after: float = 0.41
     doubt_if_still: float = 0.08  # more for what has never moved, like a post
