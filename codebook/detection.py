@@ -91,8 +91,8 @@ def nesting(boxes: Array) -> Array:
     """
     areas, overlap = boxes[:, 2:].prod(1), np.tril(overlaps(boxes, boxes), -1)
     shared = overlap / (1 + overlap) * np.add.outer(areas, areas)
-    within_others = shared.sum(1) > 0.75 * areas
-    return np.where(within_others | (shared > 0.75 * np.minimum.outer(areas, areas)).any(1), NESTED, 1.0)
+    within_others, round_one = shared.sum(1) > 0.75 * areas, (shared > 0.75 * areas).any(1)
+    return np.where(within_others | round_one, NESTED, 1.0)
 
 
 def detect(model: Model, picture: Picture) -> tuple[Array, Array]:

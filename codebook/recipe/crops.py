@@ -86,7 +86,7 @@ def add_obstacle(image: Array, box: Array, photos: list[Photo], kind: Kind, rand
     """Hide part of a box behind a post, a wall or a sign, or beyond the picture's edge. Returns what is hidden."""
     x, y, w, h = box[:4]
     far, between = 999, random.uniform
-    sort = between(0 if kind is PERSON else 0.5, 1)
+    sort = between(kind.staging.first_obstacle, 1)
     if sort < 0.15:
         left, top, right, bottom = -far, y + between(0.4, 0.9) * h, far, far
     elif sort < 0.3:
@@ -119,7 +119,8 @@ def add_edge(image: Array, box: Array, objects: list[Array], ignored: list[Array
         objects[n][axis], objects[n][2 + axis] = start, max(stop - start, 1)
         if stop - start < 0.3 * length:
             sliver = objects.pop(n)[:4]
-            ignored += [sliver] * bool(stop > start)
+            if stop > start:
+                ignored.append(sliver)
 
 
 def weather(image: Array, random: Random) -> Array:
@@ -185,7 +186,7 @@ def make_crop(
     level = min(3, max(0, int(random.uniform(-0.3, 0.5) - math.log2(scale))))
     # OpenCV counts from the middle of a pixel, and boxes from its corner.
     matrix = np.column_stack([linear * 2**level, offset + linear.sum(1) * 2**level / 2 - 0.5])
-    continued = random.random() < (0.75 if kind is PERSON else 0.3)
+    continued = random.random() < kind.staging.continued
     image = scenery(photos, shape, random) if continued else np.full((*shape, 3), GREY, np.uint8)
     cv2.warpAffine(photo.levels[level], matrix, shape[::-1], image, borderMode=cv2.BORDER_TRANSPARENT)
 
@@ -201,7 +202,7 @@ def make_crop(
         (add_person if kind is PERSON else add_vehicle)(image, fitting, random.choice(cutouts), random)
     objects += fitting[known:]
     covers = fitting[known:]
-    if random.random() < (0.3 if kind is PERSON else 0.12):
+    if random.random() < kind.staging.obstacle:
         anywhere = np.array(
             [random.uniform(-10, shape[1] - 15), random.uniform(-20, shape[0] - 50), *kind.subject.size]
         )
@@ -210,7 +211,7 @@ def make_crop(
         hidden = sum(shared_area(objects[n], cover) for cover in covers if cover is not objects[n])
         if hidden > 0.8 * objects[n][2] * objects[n][3]:
             ignored.append(objects.pop(n)[:4])
-    if kind is not PERSON and fitting and random.random() < 0.15:
+    if kind.staging.cut_off and fitting and random.random() < kind.staging.cut_off:
         add_edge(image, random.choice(fitting), objects, ignored, random)
     outside = cv2.inRange(image, np.full(3, GREY), np.full(3, GREY))
     packed = pack(weather(image, random))

@@ -8,6 +8,16 @@ SMALLEST, LARGEST = 42 / 72, 104 / 72  # the objects that one scale answers for,
 
 
 @dataclass(frozen=True)
+class Staging:
+    """How often a training crop is altered in each way."""
+
+    continued: float  # other scenery lies past the photograph's edge, and not grey
+    obstacle: float
+    first_obstacle: float  # where in `add_obstacle`'s range to begin; the first sorts keep a whole box past an edge
+    cut_off: float  # an edge runs through an object, whose box shrinks
+
+
+@dataclass(frozen=True)
 class Kind:
     subject: Subject
     classes: tuple[str, ...]  # in the labels
@@ -16,6 +26,7 @@ class Kind:
     blur: tuple[float, float]  # across and down: how far off a centre may be before it counts as wrong
     edge_weights: tuple[float, float]  # of a box's error across and down
     batches: tuple[tuple[tuple[int, int], int], ...]  # crops' shape and count: a search's, then a close-up's
+    staging: Staging
     widths: tuple[int, ...]  # of the descriptor's layers; the last is the code's bits
     steps: int
 
@@ -36,6 +47,7 @@ PERSON = Kind(
     (5.76, 9.36),
     (14.0, 10.0),
     (((128, 128), 24), ((104, 64), 56)),
+    Staging(continued=0.75, obstacle=0.3, first_obstacle=0, cut_off=0),
     (32, 32, 64, 64, 64, 64, 64),
     84_000,
 )
@@ -53,6 +65,7 @@ VEHICLE = Kind(
     (6.0, 5.0),
     (8.0, 10.0),
     (((112, 112), 30), ((72, 80), 64)),
+    Staging(continued=0.3, obstacle=0.12, first_obstacle=0.5, cut_off=0.15),
     (32, 32, 96, 96, 96, 96, 96, 128),
     108_000,
 )
