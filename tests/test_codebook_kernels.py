@@ -108,6 +108,15 @@ def test_lsh_finds_most_true_neighbours_and_reports_true_distances(random, words
     assert (found.tolist(), reported.tolist()) == (distances.argmin(1).tolist(), distances.min(1).tolist())
 
 
+def test_lsh_finds_close_neighbours_among_codes_that_do_not_gather(random):
+    codes = random.integers(0, 2**64, (3000, 2), np.uint64)
+    queries = noisy(codes[:300], 0.12, random)
+    distances = np.bitwise_count(queries[:, None] ^ codes).sum(2)
+    found, reported = lsh.Index(codes).nearest(queries)
+    assert reported.tolist() == distances[np.arange(300), found].tolist()
+    assert (reported == distances.min(1)).mean() > 0.9
+
+
 def test_lsh_with_no_codes_or_only_one_kind(random):
     queries = random.integers(0, 2**64, (3, 2), np.uint64)
     distances = np.bitwise_count(queries ^ queries[1]).sum(1)
