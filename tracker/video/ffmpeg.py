@@ -20,11 +20,13 @@ from tracker.video.source import Frame, Packet, Source, SourceError
 
 _QUICK = {"probesize": "32768", "analyzeduration": "1", "fpsprobesize": "0"}  # the default probe takes seconds
 OPTIONS = {
-    "file": {"protocol_whitelist": "file", "pattern_type": "none"},
+    "file": {"protocol_whitelist": "file"},
     "device": _QUICK,
     "rtsp": _QUICK | {"rtsp_transport": "tcp", "allowed_media_types": "video"},
     "http": {"analyzeduration": "500000", "protocol_whitelist": "http,https,tcp,tls,crypto"},
 }
+# PyAV 18, the last for Python 3.11, refuses a title that is not UTF-8 unless told. Later ones have no such argument.
+_ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 FORMATS = {"device": "v4l2", "rtsp": "rtsp"}
 TEXT_CODECS = {"ansi", "bintext", "xbin", "idf"}  # FFmpeg will show a text file as a video of a terminal
 LOCKOUT_WAIT = 30.0  # cameras lock an account after a few quick failures
@@ -59,7 +61,7 @@ def open_video(address: Address, timeout: float) -> Source:
             container_options=OPTIONS[address.kind],
             options={"max_pixels": str(MAX_PIXELS), "threads": "1"},
             timeout=timeout if address.live else None,
-            metadata_errors="ignore",
+            **_ANY_METADATA,
         )
     except (av.FFmpegError, OSError) as error:
         raise explain(error, address) from None
