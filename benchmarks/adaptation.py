@@ -8,16 +8,15 @@ import time
 from pathlib import Path
 
 from benchmarks.measuring import row
-from codebook.model import Model
+from codebook.detection.model import Model
 from tracker.core.settings import Settings
 from tracker.core.tracker import Tracker
-from tracker.events.places import Places
-from tracker.events.warm import warm_up
 from tracker.video import address, opening
+from tracker.warm_up import warm_up
 
 
 def main(videos: list[str]) -> None:
-    warm_up(models := [Model.load()], Places(), False)
+    warm_up(models := [Model.load()], False)
     row("video", "on, ms a frame", "off")
     for video in videos:
         spent, frames = {True: 0.0, False: 0.0}, 0

@@ -13,17 +13,19 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measuring import command, row, scratch
-from codebook.boxes import Array
-from codebook.detection import detect, pyramid
-from codebook.exemplars import as_words
+from codebook.arrays import Array
+from codebook.detection.detector import detect, pyramid
+from codebook.detection.exemplars import as_words
+from codebook.detection.lsh import exact, planes
+from codebook.detection.model import Model
+from codebook.detection.scoring import Curve, score
+from codebook.imaging.picture import Picture
 from codebook.labels.dataset import Example, Mark, load
 from codebook.labels.reading import read_dataset
-from codebook.lsh import exact, planes
-from codebook.model import Model
-from codebook.picture import Picture
-from codebook.recipe.kinds import VEHICLE
-from codebook.scoring import Curve, score
 from codebook.training.trainer import train
+
+HELD_OUT = "jamcam", "atl", "clips", "sbi"  # the sources in `pool` that no packaged model learned from
+VEHICLES = "car", "truck", "bus"
 
 
 def examples(path: Path, *names: str) -> list[Example]:
@@ -59,8 +61,10 @@ def motorbikes(images: Path) -> None:
 def hashing(images: Path) -> None:
     given, tests = (examples(images / f"tud-motorbikes/{part}.json", "motorbike") for part in ("train", "test"))
     for model, pictures in ((trained(given, True), tests), (Model.load(), examples(images / "inria/test.json"))):
-        levels = (pyramid(model.subject, model.descriptor, Picture.from_bgr(each.image), 1) for each in pictures[::10])
-        queries = np.vstack([np.vstack(as_words(codes)) for level in levels for codes, _ in level])
+        levels = (
+            pyramid(model.object_class, model.descriptor, Picture.from_bgr(each.image), 1) for each in pictures[::10]
+        )
+        queries = np.vstack([np.vstack(as_words(codes[0])) for level in levels for codes, _ in level])
         sets = {"class": model.exemplars.codes, "background": model.exemplars.background}
         for (name, codes), index in zip(sets.items(), model.exemplars.indexes, strict=True):
             truth, slow = quickest(partial(exact, planes(queries), planes(codes)))
@@ -110,13 +114,13 @@ def twenty(images: Path) -> None:
 
 def vehicles(images: Path) -> None:
     model, entries = Model.load("vehicle"), read_dataset(images / "pool/model-labelled.json").entries
-    held = [entry for entry in entries if entry.path.name.startswith(VEHICLE.held_out)]
+    held = [entry for entry in entries if entry.path.name.startswith(HELD_OUT)]
     for least in (0, 16):  # pixels: smaller vehicles count neither way
         kept = [
             replace(e, marks=[Mark(m.name, m.box, m.ignored or m.box[2] * m.box[3] < least**2) for m in e.marks])
             for e in held
         ]
-        curve = score(model, (load(entry, VEHICLE.classes) for entry in kept))
+        curve = score(model, (load(entry, VEHICLES) for entry in kept))
         row(f"vehicle, from {least} pixels", curve.average_precision, f"{curve.objects} boxes in {len(held)} images")
 
 

@@ -13,21 +13,22 @@ import numpy as np
 
 import houghtrack
 from benchmarks.measuring import command, cpu_seconds, decoding, megabytes, row, scratch
-from codebook import windows
-from codebook.descriptor import Descriptor
-from codebook.model import Model
-from tests.support import Running, encode, film
-from tracker.core.motion import Motion
+from codebook.detection.descriptor import Descriptor
+from codebook.detection.model import Model
+from codebook.imaging import windows
+from harness.daemon import Running
+from harness.videos import encode, film
+from tracker.core.frame_difference import FrameDifference
 from tracker.core.settings import Settings
 from tracker.core.tracker import Tracker
 from tracker.video import address, opening
-from tracker.video.stage import Stage, Walker
+from tracker.video.synthetic import SyntheticScene, Walker
 
 SIZES = {"360p": (640, 360), "1080p": (1920, 1080), "4K": (3840, 2160)}
 STAGES = {
-    "motion": (Motion, "observe"),
+    "motion": (FrameDifference, "observe"),
     "cut": (windows, "sample"),
-    "describe": (Descriptor, "describe"),
+    "describe": (Descriptor, "encode"),
     "vote": (Model, "maxima"),
     "all": (Tracker, "step"),
 }
@@ -35,14 +36,14 @@ SECONDS, SETTLED = 8, 30  # the first frames find the targets, and are left out
 MEASURED = 10 * SECONDS - SETTLED
 
 
-def crowd(count: int, size: tuple[int, int]) -> Stage:
+def crowd(count: int, size: tuple[int, int]) -> SyntheticScene:
     """People in a grid of 20 by 5, who pace to and fro."""
     random, walkers = np.random.default_rng(0), []
     for place in random.permutation(100)[:count]:
         x, y = 0.025 + 0.046 * (place % 20), 0.23 + 0.185 * (place // 20)
         path = tuple((2.0 * n, x + 0.07 * (n % 2), y) for n in range(SECONDS // 2 + 1))
         walkers.append(Walker(path, 0.16, tuple(random.integers(20, 230, 3).tolist())))
-    return Stage(tuple(walkers), SECONDS, size, horizon=0.05)
+    return SyntheticScene(tuple(walkers), SECONDS, size, horizon=0.05)
 
 
 def stages(video: Path, model: Model) -> tuple[int, list[float]]:
@@ -74,7 +75,8 @@ def through_python(video: Path, model: Model) -> float:
     for n, frame in enumerate(av.open(video).decode(video=0)):
         image, start = frame.to_ndarray(format="bgr24"), time.thread_time()
         tracker.update(image, n / 10)
-        spent += (time.thread_time() - start) * (n >= SETTLED)
+        if n >= SETTLED:
+            spent += time.thread_time() - start
     return 1000 * spent / MEASURED
 
 

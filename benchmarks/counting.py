@@ -15,9 +15,11 @@ import av
 import numpy as np
 
 from benchmarks.measuring import command, row, scratch
-from codebook.model import Model
-from tests.support import Running, encode, film
+from codebook.detection.model import Model
+from harness.daemon import Running
+from harness.videos import encode, film
 from tracker.client import Daemon
+from tracker.core.pose import Pose
 from tracker.core.settings import Settings
 from tracker.core.target import Track
 from tracker.core.tracker import Tracker
@@ -32,15 +34,15 @@ LINES = {f"x{at}": Line(points=((at, 0), (at, 1))) for at in (0.25, 0.5, 0.75)}
 LINES |= {f"y{at}": Line(points=((0, at), (1, at))) for at in (0.5, 0.75)}
 
 
-def crossings(path: Path, size: tuple[int, int], truth: bool) -> Tally[tuple[str, str]]:
+def crossings(path: Path, size: tuple[int, int], rate: float, truth: bool) -> Tally[tuple[str, str]]:
     table, counter, tally = np.loadtxt(path, delimiter=","), Counter(Places(LINES)), Tally[tuple[str, str]]()
     table = table[table[:, 6] != 0] if truth else table
     counter.fit(size)
-    for frame, number, x, y, w, h in table[np.argsort(table[:, 0], kind="stable"), :6].tolist():
-        track = Track(int(number), "person", (x - 1, y - 1, w, h), (0, 0), 0, 1, True)
-        tally.update(
-            (e["line"], e["direction"]) for e in counter.step([track], range(10**9), frame) if e["type"] == "cross"
-        )
+    for frame in range(1, int(table[:, 0].max()) + 1):
+        rows = table[table[:, 0] == frame, 1:6].tolist()
+        tracks = [Track(int(number), "person", (x - 1, y - 1, w, h), (0, 0), 0, 1, True) for number, x, y, w, h in rows]
+        events = counter.step(tracks, range(10**9), (), frame / rate)
+        tally.update((event["line"], event["direction"]) for event in events if event["type"] == "cross")
     return tally
 
 
@@ -48,7 +50,7 @@ def accuracy(sequences: Path, results: Path | None) -> None:
     row("sequence", "true", "houghtrack", "off, by line and direction", "other", "off")
     for folder in sorted(path.parent for path in sequences.glob("*/video.mp4")):
         stream = av.open(folder / "video.mp4").streams.video[0]
-        size = stream.width, stream.height
+        size, rate = (stream.width, stream.height), float(stream.average_rate)
         with scratch() as work:
             tables = "".join(f'lines."{name}".points = {json.dumps(line.points)}\n' for name, line in LINES.items())
             (work / "c.toml").write_text(f"[cameras.a]\nsource = 'demo:'\n{tables}")
@@ -60,8 +62,8 @@ def accuracy(sequences: Path, results: Path | None) -> None:
                     if e["type"] == "cross"
                 )
             ]
-        true = crossings(folder / "gt.txt", size, True)
-        found += [crossings(results / f"{folder.name}.txt", size, False)] if results else []
+        true = crossings(folder / "gt.txt", size, rate, True)
+        found += [crossings(results / f"{folder.name}.txt", size, rate, False)] if results else []
         row(
             folder.name,
             true.total(),
@@ -83,11 +85,13 @@ def overhead(video: Path) -> None:
             0.0,
             time.process_time(),
         )
+        pose = Pose()
         for moment, frame in opening.open_source(address.parse(str(video))).frames():
             if tracker.due(moment):
                 tracks, began = tracker.step(picture := frame.picture(), moment), time.perf_counter()
                 counter.fit((picture.width, picture.height))
-                counter.step(counter.unmasked(tracks), tracker.alive(), moment)
+                pose.observe(tracker.difference, moment)
+                counter.step(tracks, tracker.alive(), tracker.covered(), moment)
                 counting += time.perf_counter() - began
     row(
         f"25 lines and 25 zones on {video.parent.name}",
@@ -110,8 +114,8 @@ def million(folder: Path) -> None:
             cross = {"type": "cross", "line": f"line{n % 3}", "direction": ("forward", "backward")[n % 7 % 2]}
             end = n % 4 == 3 and {"type": "end", "path": np.linspace(*random.random((2, 2)), 16).round(3).tolist()}
             log.add(event | (end or cross))
-            if n % 50_000 == 49_999:
-                log.commit(now)
+            if n % 5000 == 4999:
+                log.commit()
     row("a million events: log, MB", round(log.path.stat().st_size / 2**20))
     row("report, s and MB", *command("report", log.path))
     row("report with plot, s and MB", *command("report", log.path, "--plot", folder / "plot.png"))

@@ -5,70 +5,56 @@ import random
 import signal
 import sqlite3
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-import zmq
-
 from benchmarks.measuring import row, scratch
-from tests import mutations
-from tests.support import PASSING, RtspServer, encode, film, free_port
-from tracker.client.messages import Message
-from tracker.daemon import camera, memory
-from tracker.daemon.config import load
-from tracker.daemon.plan import make_plans
-from tracker.daemon.supervisor import Supervisor
+from harness import mutations
+from harness.daemon import Running
+from harness.servers import RtspServer
+from harness.videos import PASSING, encode, film
+from tracker.daemon import scene_store
 from tracker.events.log import EventLog
-from tracker.events.warm import warm_up
+from tracker.protocol.messages import Message
 
 
-def kill_once(path: Path, endpoint: str, seconds: float) -> int:
+def kill_once(folder: Path, camera: str, seconds: float) -> int:
     """Returns the last event that the daemon published."""
-    if not (pid := os.fork()):
-        os.setsid()
-        with suppress(BaseException):
-            Supervisor(lambda: load(path)).run()
-        os._exit(1)
-    with zmq.Context() as context, context.socket(zmq.SUB) as socket:
-        socket.reconnect_ivl, socket.linger, last = 10, 0, 0
-        socket.subscribe("events/")
-        socket.connect(endpoint)
+    with closing(Running(folder, camera, env={"PYTHONPATH": str(folder)})) as daemon:
+        daemon.until("tracks/a")
         time.sleep(seconds)
-        os.killpg(pid, signal.SIGKILL)
-        assert os.waitpid(pid, 0)[1] == signal.SIGKILL
-        while socket.poll(30):
-            last = Message.unpack(socket.recv()).body["sequence"]
-    return last
+        os.killpg(daemon.process.pid, signal.SIGKILL)
+        while daemon.socket.poll(30):
+            daemon.heard.append(Message.unpack(daemon.socket.recv()))
+    return max((event["sequence"] for event in daemon.bodies("events/a")), default=0)
 
 
 def kills(folder: Path) -> None:
-    camera.SAVE_EVERY = camera.BEAT = 0.0  # so that many kills land in a write
+    # Each process then saves its scene at every frame, so that many kills land in a write.
+    (folder / "sitecustomize.py").write_text(
+        "from tracker.daemon import scene_keeper as k\nk.SAVE_EVERY = k.LOOK_EVERY = 0"
+    )
     with closing(RtspServer(folder).start()) as server:
         server.play(encode(folder / "v.mp4", film(replace(PASSING, seconds=3)), g="2"))
         lines = "".join(f"lines.at{x}.points = [[0.{x}, 0], [0.{x}, 1]]\n" for x in range(20, 70))
-        endpoint, path = f"tcp://127.0.0.1:{free_port()}", folder / "config.toml"
-        path.write_text(
-            f'publish.bind = "{endpoint}"\nstate.folder = "."\n[cameras.a]\nsource = "{server.url()}"\n{lines}'
-        )
-        plan = make_plans(load(path))["a"]
-        warm_up(plan.models, plan.places, True)
+        camera, state = f'[cameras.a]\nsource = "{server.url()}"\n{lines}', folder / "state"
         moments, scenes, logged = random.Random(0), 0, []
         for _ in range(100):
-            published = kill_once(path, endpoint, moments.uniform(0.02, 1.4))
-            with closing(log := EventLog(folder / "events.sqlite", 1e9, 10**9)):
+            published = kill_once(folder, camera, moments.uniform(0.02, 1.4))
+            with closing(log := EventLog(state / "events.sqlite", 1e9, 10**9)):
                 logged = [event["sequence"] for event in log.after("a", 0, 10**9)]
-            with closing(sqlite3.connect(folder / "events.sqlite")) as database:
+            with closing(sqlite3.connect(state / "events.sqlite")) as database:
                 assert database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
             assert logged == list(range(1, sum(log.totals.values()) + 1))
             assert published <= len(logged)
-            if (folder / "a.scene.npz").exists():
-                scenes += bool(memory.recall(folder / "a.scene.npz"))
+            if (state / "a.scene.npz").exists():
+                scenes += bool(scene_store.load(state / "a.scene.npz"))
         row(
             "100 kills",
             f"{scenes} scenes and 100 logs opened",
             f"{len(logged)} events",
-            f"{len(list(folder.glob('.draft*')))} drafts left",
+            f"{len(list(state.glob('.draft*')))} drafts left",
         )
 
 

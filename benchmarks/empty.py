@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from benchmarks.measuring import command, decoding, row, scratch
-from tests.support import encode
-from tracker.video.stage import Stage
+from harness.videos import encode
+from tracker.video.synthetic import SyntheticScene
 
 CLIP, REPEATS = 100, 150
 
@@ -13,7 +13,7 @@ CLIP, REPEATS = 100, 150
 def main() -> None:
     row("picture", "Mbit/s", "tracks", "decoding ms", "`track` ms", "on top")
     for size, bits in (((640, 360), 1), ((1920, 1080), 4)):
-        scene, random = Stage((), 0, size).render(0), np.random.default_rng(0)
+        scene, random = SyntheticScene((), 0, size).render(0), np.random.default_rng(0)
         images = (cv2.add(scene, random.integers(0, 8, scene.shape, np.uint8)) for _ in range(CLIP))
         with scratch() as folder:
             options = {"preset": "veryfast", "g": "50", "bf": "0", "b": f"{bits}M"}

@@ -7,7 +7,9 @@ from contextlib import closing
 import numpy as np
 
 from benchmarks.measuring import cpu_seconds, megabytes, row, scratch
-from tests.support import RtspServer, Running, encode, film
+from harness.daemon import Running
+from harness.servers import RtspServer
+from harness.videos import encode, film
 from tracker.video.demo import DEMO
 
 SECONDS = 45

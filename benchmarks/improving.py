@@ -14,10 +14,10 @@ import numpy as np
 import houghtrack
 from benchmarks.classes import drawn, examples, trained
 from benchmarks.measuring import command, row, scratch
+from codebook.detection.model import Model
+from codebook.detection.scoring import judge, score
 from codebook.labels.dataset import Example, load
 from codebook.labels.reading import read_dataset
-from codebook.model import Model
-from codebook.scoring import judge, score
 
 
 def tracking(model: Model, video: Path, later: dict[int, Example]) -> float:

@@ -11,7 +11,7 @@ from pathlib import Path
 import av
 import psutil
 
-from tests.support import HOUGHTRACK
+from harness.programs import HOUGHTRACK
 
 
 @contextmanager
@@ -24,9 +24,8 @@ def command(*arguments: object) -> tuple[float, float]:
     """The CPU seconds and peak MB of one houghtrack command."""
     process = subprocess.Popen([HOUGHTRACK, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     peak = 0
-    while not (ended := os.wait4(process.pid, os.WNOHANG))[
-        0
-    ]:  # ru_maxrss would count this process, which it forked from
+    # The peak is read while it runs, since ru_maxrss would count this process, which it was forked from.
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
         lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
         peak = next((int(line.split()[1]) for line in lines if line.startswith("VmHWM")), peak)
         time.sleep(0.05)
@@ -45,13 +44,16 @@ def decoding(video: Path) -> float:
 
 
 def family(pid: int) -> list[psutil.Process]:
-    return [psutil.Process(pid), *(child for child in psutil.Process(pid).children() if child.status() != "zombie")]
+    """A daemon, its fork server and its cameras."""
+    return [
+        psutil.Process(pid),
+        *(child for child in psutil.Process(pid).children(recursive=True) if child.status() != "zombie"),
+    ]
 
 
 def megabytes(pid: int) -> float:
-    """Of a daemon and its cameras, with shared pages counted once."""
-    maps = [process.memory_full_info() for process in family(pid)]
-    return (maps[0].rss + sum(each.uss for each in maps[1:])) / 2**20
+    """Of a daemon and its cameras, with each shared page divided among all the processes that map it."""
+    return float(sum(process.memory_full_info().pss for process in family(pid)) / 2**20)
 
 
 def cpu_seconds(pid: int) -> float:

@@ -12,11 +12,11 @@ import numpy as np
 
 from benchmarks.classes import examples
 from benchmarks.measuring import row
-from codebook.boxes import Array
-from codebook.clusters import cluster_merge_prune
+from codebook.arrays import Array
+from codebook.detection.clusters import cluster_merge_prune
+from codebook.detection.scoring import judge
 from codebook.labels.dataset import Example
-from codebook.scoring import judge
-from codebook.training.material import inside
+from codebook.training.training_set import inside
 
 STRIDE, PATCHES = 8, (32, 48, 64)
 

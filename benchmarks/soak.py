@@ -8,7 +8,9 @@ from contextlib import closing
 from dataclasses import replace
 
 from benchmarks.measuring import cpu_seconds, family, megabytes, row, scratch
-from tests.support import RtspServer, Running, encode
+from harness.daemon import Running
+from harness.servers import RtspServer
+from harness.videos import encode
 from tracker.video.demo import DEMO
 
 FRAMES, RATE, FILES, STREAMS = 2_000_000, 500, 16, 2

@@ -3,12 +3,12 @@
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
 
-from codebook.boxes import Array
+from codebook.arrays import Array
 from codebook.errors import InputError
 from codebook.files import replacing
 
@@ -20,17 +20,17 @@ class Header(msgspec.Struct):
     version: int
 
 
-H = TypeVar("H", bound=Header)
-
-
 def write(path: Path, header: Header, arrays: Mapping[str, Array]) -> None:
     members: dict[str, Any] = {"header": np.frombuffer(msgspec.json.encode(header), np.uint8), **arrays}
     with replacing(path) as draft, draft.open("wb") as file:
         np.savez_compressed(file, **members)
 
 
-def read(path: Path, expected: Header, kind: type[H]) -> tuple[H, dict[str, Array]]:
-    """The header and arrays of a file of the `expected` format. Nothing in it is unpickled."""
+def read(path: Path, expected: Header, versions: Mapping[int, type[Header]]) -> tuple[Any, dict[str, Array]]:
+    """The header and arrays of a file of the `expected` format. `versions` gives each one's header.
+
+    Nothing in the file is unpickled.
+    """
     with path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -44,7 +44,7 @@ def read(path: Path, expected: Header, kind: type[H]) -> tuple[H, dict[str, Arra
             if found.format != expected.format:
                 raise ValueError(f"it says it is a {found.format!r}")
             if found.version <= expected.version:
-                return msgspec.json.decode(text, type=kind), arrays
+                return msgspec.json.decode(text, type=versions[found.version]), arrays
         except Exception as error:  # zipfile, zlib and NumPy raise a dozen kinds between them
             raise InputError(f"{path}: is cut off, damaged or not a {expected.format}: {error!r:.120}") from None
     raise InputError(f"{path}: has format version {found.version}, which needs a newer houghtrack")

@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole or absent."""
+"""Reading a text file, and writing a file so that it is either whole or absent."""
 
 import os
 import secrets
@@ -8,6 +8,21 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from codebook.errors import InputError
+
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".pgm", ".ppm"}
+
+
+def read_text(path: Path, limit: int, label: str | None = None) -> str:
+    """UTF-8, with its line ends as they are. Errors call the file `label`, if its name may not be shown."""
+    try:
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size > limit or len(content := file.read(limit + 1)) > limit:
+                raise InputError(f"{label or path}: is over the limit of {limit >> 20} MB")
+        return content.decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{label or path}: {error.strerror}") from None
+    except ValueError:
+        raise InputError(f"{label or path}: is not UTF-8 text; save it as UTF-8") from None
 
 
 @contextmanager

@@ -13,8 +13,9 @@ from platformdirs import user_cache_path
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Numba notices edits to a kernel's own file only. Kernels use no other files than these, which name the cache.
-_SHARED = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("boxes.py", "geometry.py", "jit.py"))
+# Numba notices edits to a kernel's own file only. These hold what kernels use from other files, so they name the cache.
+SHARED = "codebook/jit.py", "codebook/imaging/boxes.py", "codebook/imaging/patches.py", "codebook/imaging/picture.py"
+_SHARED = b"".join((Path(__file__).parent.parent / name).read_bytes() for name in SHARED)
 CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("houghtrack"), f"kernels-{zlib.crc32(_SHARED):08x}")
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
 

@@ -2,25 +2,27 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
+from numbers import Real
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from codebook import detection
+from codebook.arrays import Boxes, Image
+from codebook.detection import detector
+from codebook.detection.model import Model
 from codebook.errors import InputError
+from codebook.imaging.picture import MAX_PIXELS, Picture, check_image
 from codebook.labels.dataset import clipped
-from codebook.model import Model
-from codebook.picture import Picture
 from codebook.training import trainer
 from tracker.core import tracker
 from tracker.core.settings import Settings
 from tracker.core.target import Track
 
 __all__ = ["Detection", "InputError", "Model", "Track", "Tracker", "detect", "train"]
-Image = NDArray[np.uint8]
 
 
 class Detection(NamedTuple):
@@ -29,30 +31,50 @@ class Detection(NamedTuple):
 
 
 def _model(model: Model | str | Path) -> Model:
+    if not isinstance(model, Model | str | Path):
+        raise InputError(f"a model must be a name, a path or a Model, not {type(model).__name__}")
     return model if isinstance(model, Model) else Model.load(model)
 
 
+def _number(value: object, name: str) -> float:
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"{name} must be a finite number, not {value!r:.40}")
+    return float(value)
+
+
+def _boxes(given: ArrayLike) -> Boxes:
+    with suppress(TypeError, ValueError):
+        boxes = np.array(given, float, ndmin=2) if np.size(given) else np.empty((0, 4))
+        if boxes.shape[1:] == (4,) and np.isfinite(boxes).all():
+            return boxes
+    raise InputError("each box must be four finite numbers: left, top, width, height")
+
+
 def train(
-    name: str, examples: Iterable[tuple[Image, ArrayLike]], *, exemplars_only: bool = False, extend: Model | None = None
+    name: str,
+    examples: Iterable[tuple[Image, ArrayLike]],
+    *,
+    exemplars_only: bool = False,
+    extend: Model | str | Path | None = None,
 ) -> Model:
     """A model from images and the boxes of every object of the class in each. An image without a box is background."""
-    images = []
-    for image, given in examples:
-        Picture.from_bgr(image)  # for its checks
-        boxes = np.array(given, float, ndmin=2) if np.size(given) else np.empty((0, 4))
-        if boxes.shape[1:] != (4,) or not np.isfinite(boxes).all():
-            raise InputError("each box must be four finite numbers: left, top, width, height")
-        images.append(partial(clipped, image, boxes, boxes[:0]))
-    return trainer.train(name, images, exemplars_only=exemplars_only, base=extend, hold_out=False).model
+    try:
+        pairs = [(image, boxes) for image, boxes in examples]
+    except (TypeError, ValueError) as error:
+        raise InputError("examples must be pairs of an image and its boxes") from error
+    for image, _ in pairs:
+        check_image(image)
+    images = [partial(clipped, image, _boxes(boxes), np.empty((0, 4))) for image, boxes in pairs]
+    base = None if extend is None else _model(extend)
+    return trainer.train(name, images, exemplars_only=exemplars_only, base=base, hold_out=False).model
 
 
-def detect(model: Model, image: Image, least: float = 0.5) -> list[Detection]:
-    """The objects that score at least `least`, best first."""
-    boxes, scores = detection.detect(model, Picture.from_bgr(image))
+def detect(model: Model | str | Path, image: Image, least: float = 0.5) -> list[Detection]:
+    """The objects that score at least `least`, best first. A model that is given by name is loaded each time."""
+    least, picture = _number(least, "least"), Picture.from_bgr(image)
+    boxes, scores = detector.detect(_model(model), picture)
     return [
-        Detection(tuple(box), score)
-        for box, score in zip(boxes.tolist(), scores.tolist(), strict=True)
-        if score >= least
+        Detection(tuple(box.tolist()), float(score)) for box, score in zip(boxes, scores, strict=True) if score >= least
     ]
 
 
@@ -60,22 +82,25 @@ class Tracker:
     """Tracks one camera's frames. At most `rate` a second are analysed, and tracks coast through the others."""
 
     def __init__(self, *models: Model | str | Path, rate: float = 10.0) -> None:
-        if not 0 < rate <= 1000:
+        if not 0 < _number(rate, "the rate") <= 1000:
             raise InputError("the rate must be above 0, and at most 1000")
         self._tracker = tracker.Tracker([_model(model) for model in models or ["person"]], Settings(rate=rate))
-        self._time = -math.inf
+        self._time, self._shape = -math.inf, tuple[int, ...]()
 
     def update(self, image: Image, time: float) -> list[Track]:
-        """The tracks in the next frame. `time` is in seconds, from any start."""
-        if not self._time < time < math.inf:
+        """The tracks in the next frame. `time` is in seconds, from any start. A refused frame changes nothing."""
+        time = _number(time, "a frame's time")
+        if time <= self._time:
             raise InputError(f"each frame's time must be later than the last, but {time} follows {self._time}")
-        self._time = time = float(time)
-        return (
-            self._tracker.step(Picture.from_bgr(image), time) if self._tracker.due(time) else self._tracker.tracks(time)
-        )
+        check_image(image, MAX_PIXELS)
+        resized, self._time, self._shape = image.shape != self._shape, time, image.shape
+        if resized or self._tracker.due(time):
+            return self._tracker.step(Picture.from_bgr(image), time)
+        return self._tracker.tracks(time)
 
     def follow(self, image: Image, box: Sequence[float]) -> int:
         """Follow what is in this box of the image last given to `update`. Returns its track's id."""
-        if self._time == -math.inf or len(box) != 4:
-            raise InputError("follow needs a box of four numbers, in an image that update has been given")
-        return self._tracker.follow(Picture.from_bgr(image), np.array(box, float), self._time)
+        picture, boxes = Picture.from_bgr(image), _boxes(box)
+        if image.shape != self._shape or len(boxes) != 1:
+            raise InputError("follow needs one box of four numbers, in the image that update last took")
+        return self._tracker.follow(picture, boxes[0], self._time)

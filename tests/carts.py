@@ -5,7 +5,7 @@ import json
 import cv2
 import numpy as np
 
-from tracker.video.stage import Stage, Walker
+from tracker.video.synthetic import SyntheticScene, Walker
 
 
 def draw_cart(image, box, paint):
@@ -24,7 +24,7 @@ def draw_cart(image, box, paint):
 def picture(seed):
     random = np.random.default_rng(seed)
     x, y = random.uniform(0.1, 0.9), random.uniform(0.5, 0.9)
-    image = Stage(
+    image = SyntheticScene(
         (Walker(((0, x, y), (1, x, y)), 0.4, (90, 60, 150)),), 1, (400, 240), horizon=random.uniform(0.2, 0.5)
     ).render(0)
     width = random.uniform(70, 130)
@@ -35,7 +35,7 @@ def picture(seed):
 
 def rolling(frames=30):
     """Images, each with the box of one cart that rolls past while somebody walks the other way."""
-    stage = Stage((Walker(((0, 0.85, 0.5), (frames / 10, 0.6, 0.5)), 0.35, (45, 45, 170)),), frames / 10)
+    stage = SyntheticScene((Walker(((0, 0.85, 0.5), (frames / 10, 0.6, 0.5)), 0.35, (45, 45, 170)),), frames / 10)
     for n in range(frames):
         draw_cart(image := stage.render(n / 10), box := [60.0 + 360 * n / frames, 230, 110, 68], (40, 120, 40))
         yield image, np.array(box)
@@ -46,7 +46,7 @@ def traffic(seeds):
     for seed in seeds:
         random = np.random.default_rng(seed)
         width, y, paint = random.uniform(60, 130), random.uniform(170, 250), random.integers(20, 230, 3).tolist()
-        height, backdrop = width * random.uniform(0.5, 0.8), Stage((), 1).render(0)
+        height, backdrop = width * random.uniform(0.5, 0.8), SyntheticScene((), 1).render(0)
         draw_cart(backdrop, (80, 60, 110, 68), (90, 90, 160))
         backdrop[102:135, 70:200] = 110, 120, 130
         for x in (400, 450, 520, 565):

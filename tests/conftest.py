@@ -3,8 +3,11 @@ from contextlib import ExitStack, closing
 import numpy as np
 import pytest
 
-from codebook.model import Model
-from tests.support import PASSING, STANDING, RtspServer, Running, encode, film, succeed
+from codebook.detection.model import Model
+from harness.daemon import Running
+from harness.programs import succeed
+from harness.servers import RtspServer
+from harness.videos import PASSING, STANDING, encode, film
 
 
 @pytest.fixture(scope="session")
@@ -25,6 +28,13 @@ def standing(passing):
     return encode(passing.with_name("standing.mp4"), film(STANDING))
 
 
+@pytest.fixture(autouse=True)
+def _own_folders(tmp_path, monkeypatch):
+    """No test touches the user's own state."""
+    monkeypatch.setenv("STATE_DIRECTORY", str(tmp_path / "state"))
+    monkeypatch.setenv("RUNTIME_DIRECTORY", str(tmp_path))
+
+
 @pytest.fixture
 def stack():
     with ExitStack() as stack:
@@ -38,7 +48,7 @@ def run(stack, tmp_path, passing):
 
 @pytest.fixture
 def rtsp(stack, tmp_path):
-    return lambda password=None: stack.enter_context(closing(RtspServer(tmp_path, password)))
+    return lambda password=None, **more: stack.enter_context(closing(RtspServer(tmp_path, password, **more)))
 
 
 @pytest.fixture

@@ -1,22 +1,23 @@
 """The docs' own examples are run, and their tables are checked against the code."""
 
-import os
 import re
 import subprocess
 import sys
-import zipfile
 
 import cv2
 import pytest
 
+from harness.programs import ROOT
 from tests import carts
-from tests.support import ROOT, Running, program
-from tracker.client import types
-from tracker.daemon import config, keys
+from tracker.config import loading as config
+from tracker.config import schema
+from tracker.protocol import bodies
 
 
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    found = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert found, f"{page} has no {language} example"
+    return found
 
 
 def first_lines(script, daemon, count):
@@ -62,25 +63,25 @@ def test_the_config_examples_are_valid(page):
 
 
 def test_every_key_and_field_is_documented(demo):
-    tables = keys.Camera, keys.Publish, keys.Control, keys.Web, keys.Mqtt, keys.State
+    tables = schema.Camera, schema.Publish, schema.Control, schema.Web, schema.Mqtt, schema.State
     assert [
         key
         for table in tables
         for key in table.__struct_fields__
         if f"`{key}`" not in (ROOT / "docs/config.md").read_text()
     ] == []
-    for topic, kind in (("tracks", types.Tracks), ("events", types.Event), ("status", types.Status)):
+    for topic, kind in (("tracks", bodies.Tracks), ("events", bodies.Event), ("status", bodies.Status)):
         assert kind.__required_keys__ <= demo.until(f"{topic}/demo").keys() <= kind.__annotations__.keys()
         assert [key for key in kind.__annotations__ if f"`{key}`" not in (ROOT / "docs/messages.md").read_text()] == []
 
 
-def test_a_built_wheel_publishes_tracks_from_outside_the_checkout(tmp_path, standing, stack):
-    subprocess.run([program("uv"), "build", "-q", "--wheel", "-o", tmp_path, ROOT], check=True)
-    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site := tmp_path / "site")
-    assert all(
-        (site / path).is_file() for path in ("codebook/training/general.npz", "tracker/daemon/web/static/page.js")
-    )
-    script = f"import tracker.cli.main as m; assert m.__file__.startswith({str(site)!r}); m.main()"
-    camera, env = f'[cameras.a]\nsource = "{standing}"\nloop = true', {"PYTHONPATH": os.fspath(site)}
-    stack.callback((daemon := Running(tmp_path, camera, command=(sys.executable, "-c", script), env=env)).close)
-    assert daemon.until("tracks/a", lambda body: body["tracks"], 200)["tracks"][0]["class"] == "person"
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_links_and_named_files_exist(page):
+    text = page.read_text()
+    for target, heading in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        titles = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE) if heading else []
+        assert not heading or heading in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in titles]
+    for path in re.findall(r"`((?:codebook|tracker|recipes|tests|benchmarks|harness)/[\w/.]*)`", text):
+        assert (ROOT / path).exists(), path

@@ -3,18 +3,19 @@
 import numpy as np
 import pytest
 
-from codebook.clusters import cluster_merge_prune
-from codebook.exemplars import Exemplars, quality
-from codebook.voting import cast_votes
+from codebook.detection.clusters import cluster_merge_prune
+from codebook.detection.descriptor import Window
+from codebook.detection.exemplars import Exemplars, quality
+from codebook.detection.voting import cast_votes
 from tracker.core import instance, particles
 from tracker.core.association import assign
-from tracker.core.gait import WALKING
+from tracker.core.motion_model import WALKING
 
 F = np.float32
 
 
 def test_equations_1_and_2_an_entry_adds_its_weight_at_its_offset():
-    """Entry 1 has seen the centre one cell to its right, with weight 0.6, and under itself with 0.2."""
+    """LabelledImage 1 has seen the centre one cell to its right, with weight 0.6, and under itself with 0.2."""
     table = np.zeros((4, 256, 3), F)
     table[0, 1] = 0, 0.2, 0.6  # to its left, under it, to its right
     codes = np.zeros((1, 1, 4, 4), np.uint8)
@@ -23,14 +24,14 @@ def test_equations_1_and_2_an_entry_adds_its_weight_at_its_offset():
 
 
 def test_equation_3_each_vote_is_weighed_by_its_entrys_instance_probability():
-    votes, chances = np.array([[2, 1, 1]], F), np.array([0.9, 0.5, 0.1], F)
-    assert instance.shares(chances, votes, np.ones(1)) == pytest.approx([(1.8 + 0.5 + 0.1) / 4])
+    votes, probabilities = np.array([[2, 1, 1]], F), np.array([0.9, 0.5, 0.1], F)
+    assert instance.instance_shares(probabilities, votes, np.ones(1, bool)) == pytest.approx([(1.8 + 0.5 + 0.1) / 4])
 
 
 def test_equation_4_is_a_ratio_of_counts_and_one_half_when_unseen():
-    chances = np.empty(3, F)
-    instance.probabilities(np.array([[3, 1, 0], [1, 3, 0]], F), chances)
-    assert chances == pytest.approx([3 / 4, 1 / 4, 1 / 2], abs=1e-3)
+    probabilities = np.empty(3, F)
+    instance.instance_probabilities(np.array([[3, 1, 0], [1, 3, 0]], F), probabilities)
+    assert probabilities == pytest.approx([3 / 4, 1 / 4, 1 / 2], abs=1e-3)
 
 
 def test_votes_are_labelled_by_the_posterior_and_only_strong_sure_ones_are_counted():
@@ -53,7 +54,9 @@ def test_particles_keep_both_modes_of_a_split_posterior():
         particles.scatter(np.array([-50.0, -500, 100, 1000]), WALKING.at_birth, random),
         np.array([[-40.0, 0, 0, 0], [40, 0, 0, 0]]),
     )
-    particles.resample(cloud, 1000.0, boxes, np.ones((2, 2)), np.array([0.75, 0.25]), particles.noise(1, random)[0, 1])
+    particles.resample(
+        cloud, 1000.0, boxes, np.ones((2, 2)), np.array([0.75, 0.25]), particles.draw_noise(1, random)[1][0]
+    )
     assert [(abs(cloud[0, 0] - x) < 5).sum() for x in (-40, 40)] == [48, 16]
 
 
@@ -67,7 +70,7 @@ def test_a_patch_votes_only_if_nearer_the_class_and_its_box_is_scaled_and_moved(
     )
     codes = np.zeros((1, 3, 8), np.uint8)
     codes[0, :, 0] = 0b0001, 0b0011, 0b0111  # d+ is 1, 2, 3, and d- is 3, 2, 1
-    boxes, qualities = exemplars.hypotheses(codes, np.array([100.0, 200, 2]))
+    boxes, qualities = exemplars.hypotheses(Window(codes, np.array([100.0, 200, 2])))
     assert boxes.tolist() == [[100, 192, 20, 40], [116, 192, 20, 40]]
     assert qualities.tolist() == [2, 0]
 

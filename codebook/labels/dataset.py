@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codebook.boxes import Array, cut_to
+from codebook.arrays import Boxes, Image
 from codebook.errors import InputError
-from codebook.images import read_image, turn_as_exif
+from codebook.imaging.boxes import cut_to
+from codebook.imaging.images import read_image, turn_as_exif
 
 
 class Mark(NamedTuple):
@@ -19,7 +20,7 @@ class Mark(NamedTuple):
 
 
 @dataclass
-class Entry:
+class LabelledImage:
     """One image of a dataset, with the marks of every class."""
 
     id: int | str
@@ -29,24 +30,24 @@ class Entry:
 
 
 class Example(NamedTuple):
-    """An image in BGR, the boxes of one class in it, and the boxes that count neither for nor against."""
+    """An image, the boxes of one class in it, and the boxes that count neither for nor against."""
 
-    image: Array
-    boxes: Array
-    ignored: Array = np.empty((0, 4))
+    image: Image
+    boxes: Boxes
+    ignored: Boxes = np.empty((0, 4))
 
 
 Lazy = Callable[[], Example]  # images are loaded one at a time, so that memory does not grow with their number
 
 
-def clipped(image: Array, boxes: Array, ignored: Array) -> Example:
+def clipped(image: Image, boxes: Boxes, ignored: Boxes) -> Example:
     """Boxes are cut to the picture. One that is mostly outside it, or under two pixels across, is ignored."""
     inside = cut_to(boxes, *image.shape[1::-1])
     whole = (inside[:, 2:].prod(1) >= 0.5 * boxes[:, 2:].prod(1)) & (inside[:, 2:] >= 2).all(1)
     return Example(image, inside[whole], np.vstack([ignored, inside[~whole]]))
 
 
-def load(entry: Entry, names: Collection[str]) -> Example:
+def load(entry: LabelledImage, names: Collection[str]) -> Example:
     """The entry's image, upright, with its boxes of these classes in its pixels."""
     image = read_image(entry.path)
     table = np.array([(*mark.box, mark.ignored) for mark in entry.marks if mark.name in names], float).reshape(-1, 5)
@@ -66,8 +67,13 @@ def load(entry: Entry, names: Collection[str]) -> Example:
 @dataclass
 class Dataset:
     path: Path
-    entries: list[Entry]
+    entries: list[LabelledImage]
     categories: dict[str, int | str] = field(default_factory=dict)  # COCO's ids
+    label_files: list[Path] = field(default_factory=list)
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.path, *self.label_files, *(entry.path for entry in self.entries)]
 
     def choose(self, names: Collection[str], likely: str | None = None) -> list[str]:
         """The classes asked for; or else `likely` if it is here; or else the only one that has boxes."""
@@ -87,9 +93,11 @@ class Dataset:
         missing = [entry.path for entry in self.entries if not entry.path.is_file()]
         if not missing:
             return None
-        listed = ", ".join(map(str, missing[:3])) + ", ..." * (len(missing) > 3)
+        listed = ", ".join(map(str, missing[:3])) + (", ..." if len(missing) > 3 else "")
         report = f"{self.path}: {len(missing)} of {len(self.entries)} images are missing: {listed}"
-        if not allowed or len(missing) == len(self.entries):
-            raise InputError(report + "; --skip-missing goes on without them" * (len(missing) < len(self.entries)))
+        if len(missing) == len(self.entries):
+            raise InputError(report)
+        if not allowed:
+            raise InputError(f"{report}; --skip-missing goes on without them")
         self.entries = [entry for entry in self.entries if entry.path.is_file()]
         return report

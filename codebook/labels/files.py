@@ -1,27 +1,31 @@
 """Reading label files, and finding the images that they name."""
 
+import csv
 import math
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
 from codebook.errors import InputError
-from codebook.images import SUFFIXES
+from codebook.files import IMAGE_SUFFIXES, read_text
 
 MAX_FILE_BYTES = 1 << 30
 MAX_FILES = 1_000_000  # under a dataset's folder
 FARTHEST = 1e7  # pixels
 
 
-def read_text(path: Path) -> str:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path}: is over the limit of {MAX_FILE_BYTES >> 20} MB")
-    try:
-        return path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
+def label_text(path: Path) -> str:
+    return read_text(path, MAX_FILE_BYTES)
+
+
+def lines(path: Path) -> Iterator[tuple[str, str]]:
+    """Each line that is not empty or a comment, after how to name it in an error."""
+    for number, line in enumerate(label_text(path).splitlines(), 1):
+        if line.strip(' \t,;"') and not line.lstrip().startswith("#"):
+            yield f"{path}, line {number}", line.strip(" \t,;")
 
 
 @contextmanager
@@ -29,7 +33,7 @@ def reading(where: object, kind: str) -> Iterator[None]:
     """Name the file, or the line, in whatever goes wrong inside."""
     try:
         yield
-    except (ValueError, SyntaxError, LookupError, RecursionError) as error:
+    except (ValueError, SyntaxError, LookupError, OverflowError, RecursionError, csv.Error) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{where}: is not valid {kind}: {cause}") from None
 
@@ -65,7 +69,7 @@ class Tree:
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
         table: dict[str, list[Path]] = {}
-        for path in self.having(*SUFFIXES):
+        for path in self.having(*IMAGE_SUFFIXES):
             for name in (path.name, path.stem):
                 table.setdefault(name.casefold(), []).append(path)
         return table
@@ -79,8 +83,14 @@ class Tree:
             if os.path.isfile(path):
                 return path
         alike = self._by_name.get(given.name.casefold(), [])
-        if len(alike) > 1:
-            alike = [path for path in alike if path.parent.name.casefold() == given.parent.name.casefold()] or alike
+        preferences: list[Callable[[Path], bool]] = [
+            lambda path: path.parent.name.casefold() == given.parent.name.casefold(),
+            lambda path: not re.search("segmentation|masks?$", path.parent.name, re.IGNORECASE),
+            lambda path: path.parent == by.parent,
+            lambda path: path.is_relative_to(by.parent.parent),
+        ]
+        for is_preferred in preferences:
+            alike = list(filter(is_preferred, alike)) or alike
         if len(alike) > 1:
             raise InputError(f"{by}: {named!r} could be {alike[0]} or {alike[1]}")
         return alike[0] if alike else folders[0] / relative

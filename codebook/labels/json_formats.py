@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from codebook.labels.dataset import Dataset, Entry, Mark
-from codebook.labels.files import Tree, bounds, read_text, reading
+from codebook.labels.dataset import Dataset, LabelledImage, Mark
+from codebook.labels.files import Tree, bounds, label_text, reading
 
 
 class _Image(msgspec.Struct):
@@ -49,16 +49,18 @@ class _LabelMe(msgspec.Struct, rename="camel"):
 
 def json_keys(path: Path) -> set[str]:
     with reading(path, "JSON"):
-        top = msgspec.json.decode(read_text(path), type=dict[str, msgspec.Raw] | list[msgspec.Raw])
+        top = msgspec.json.decode(label_text(path), type=dict[str, msgspec.Raw] | list[msgspec.Raw])
     return set(top) if isinstance(top, dict) else set()
 
 
 def read_coco(path: Path, tree: Tree) -> Dataset:
     with reading(path, "COCO"):
-        coco = msgspec.json.decode(read_text(path), type=_Coco, strict=False)
+        coco = msgspec.json.decode(label_text(path), type=_Coco, strict=False)
         names = {str(category.id): category.name.strip() for category in coco.categories}
         entries = {
-            str(image.id): Entry(image.id, tree.image(image.file_name, path), [], (image.width or 0, image.height or 0))
+            str(image.id): LabelledImage(
+                image.id, tree.image(image.file_name, path), [], (image.width or 0, image.height or 0)
+            )
             for image in coco.images
         }
         if len(entries) < len(coco.images):
@@ -72,11 +74,11 @@ def read_coco(path: Path, tree: Tree) -> Dataset:
     return Dataset(path, list(entries.values()), {category.name.strip(): category.id for category in coco.categories})
 
 
-def read_labelme(path: Path, tree: Tree) -> Entry:
+def read_labelme(path: Path, tree: Tree) -> LabelledImage:
     with reading(path, "LabelMe"):
-        file = msgspec.json.decode(read_text(path), type=_LabelMe, strict=False)
+        file = msgspec.json.decode(label_text(path), type=_LabelMe, strict=False)
         image = tree.image(file.image_path, path)
-        entry = Entry(image.name, image, [], (file.image_width or 0, file.image_height or 0))
+        entry = LabelledImage(image.name, image, [], (file.image_width or 0, file.image_height or 0))
         for shape in file.shapes:
             points = shape.points
             if shape.shape_type == "circle":

@@ -1,14 +1,19 @@
 """Telling which format a dataset is in."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from codebook.errors import InputError
-from codebook.images import SUFFIXES, list_images
-from codebook.labels.dataset import Dataset, Entry
+from codebook.files import IMAGE_SUFFIXES
+from codebook.imaging.images import list_images
+from codebook.labels.dataset import Dataset, LabelledImage
 from codebook.labels.files import Tree
 from codebook.labels.json_formats import json_keys, read_coco, read_labelme
-from codebook.labels.text_formats import read_yolo
 from codebook.labels.xml_formats import read_xml
+from codebook.labels.yolo import read_yolo
+
+YOLO_LISTS = ".yaml", ".yml", ".data", ".names", "classes.txt"
+LABEL_SUFFIXES = {".json", ".xml", ".txt", ".yaml", ".yml", ".data", ".names"}
 
 
 def read_dataset(path: Path) -> Dataset:
@@ -22,18 +27,21 @@ def read_dataset(path: Path) -> Dataset:
     if coco := [file for file in keys if "images" in keys[file]]:
         if len(coco) > 1:
             raise InputError(f"{path}: holds several COCO files; name one, such as {coco[0]}")
-        return read_coco(coco[0], tree)
+        return replace(read_coco(coco[0], tree), label_files=coco)
     entries = [read_labelme(file, tree) for file in keys if "shapes" in keys[file]]
     entries = entries or [entry for file in files if file.suffix.lower() == ".xml" for entry in read_xml(file, tree)]
-    if not entries and (path.is_dir() or path.suffix.lower() in (".yaml", ".yml", ".data", ".names")):
+    if is_yolo := not entries and (path.is_dir() or path.name.lower().endswith(YOLO_LISTS)):
         entries = read_yolo(tree)
     if not entries:
         raise InputError(f"{path}: holds no labels in COCO, Pascal VOC, YOLO, CVAT or LabelMe format")
-    return Dataset(path, entries)
+    read = [file for file in (tree.files if is_yolo else files) if file.suffix.lower() in LABEL_SUFFIXES]
+    return Dataset(path, entries, label_files=read)
 
 
 def read_images(path: Path) -> Dataset:
     """An image, a folder of them, or those that a label file lists."""
-    if path.is_dir() or path.suffix.lower() in SUFFIXES:
-        return Dataset(path, [Entry(image.name, image) for image in (list_images(path) if path.is_dir() else [path])])
+    if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
+        return Dataset(
+            path, [LabelledImage(image.name, image) for image in (list_images(path) if path.is_dir() else [path])]
+        )
     return read_dataset(path)

@@ -1,17 +1,17 @@
 """Pascal VOC, and CVAT for images."""
 
 import math
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from codebook.labels.dataset import Entry, Mark
-from codebook.labels.files import Tree, bounds, read_text, reading
+from codebook.labels.dataset import LabelledImage, Mark
+from codebook.labels.files import Tree, bounds, label_text, reading
 
 
-def read_xml(path: Path, tree: Tree) -> list[Entry]:
+def read_xml(path: Path, tree: Tree) -> list[LabelledImage]:
     with reading(path, "Pascal VOC or CVAT"):
-        root = ElementTree.fromstring(read_text(path).lstrip())
+        root = ElementTree.fromstring(label_text(path).lstrip())
         if root.tag == "annotation":
             return [_voc(root, path, tree)]
         if root.find("track") is not None:
@@ -27,21 +27,25 @@ def _text(parent: Element, name: str) -> str:
     return text
 
 
-def _voc(root: Element, path: Path, tree: Tree) -> Entry:
-    image = tree.image(path.stem, path)  # files get renamed in pairs, and the name inside is then stale
-    if not image.is_file():
-        image = tree.image(_text(root, "filename"), path)
+def _voc(root: Element, path: Path, tree: Tree) -> LabelledImage:
+    # Files get renamed in pairs, and the name inside is then stale.
+    named = PureWindowsPath(root.findtext("filename", "").strip())
+    image = tree.image(named.name if named.stem == path.stem else path.stem, path)
+    image = image if image.is_file() else tree.image(path.stem, path)
+    image = image if image.is_file() else tree.image(_text(root, "filename"), path)
     width, height = (float(root.findtext(f"size/{side}") or 0) for side in ("width", "height"))
-    entry = Entry(image.name, image, [], (width, height))
+    entry = LabelledImage(image.name, image, [], (width, height))
     for thing in root.iterfind("object"):
         xs, ys = ([_text(thing, f"bndbox/{axis}{end}") for end in ("min", "max")] for axis in "xy")
-        entry.marks.append(Mark(_text(thing, "name"), bounds(xs, ys), thing.findtext("difficult", "").strip() == "1"))
+        entry.marks.append(
+            Mark(_text(thing, "name"), bounds(xs, ys), thing.findtext("difficult", "").strip().lower() in ("1", "true"))
+        )
     return entry
 
 
-def _cvat(image: Element, path: Path, tree: Tree) -> Entry:
+def _cvat(image: Element, path: Path, tree: Tree) -> LabelledImage:
     name, size = image.attrib["name"], (float(image.get("width", 0)), float(image.get("height", 0)))
-    entry = Entry(name, tree.image(name, path), [], size)
+    entry = LabelledImage(name, tree.image(name, path), [], size)
     for shape in image:
         given = shape.attrib
         if shape.tag == "box":
@@ -55,6 +59,7 @@ def _cvat(image: Element, path: Path, tree: Tree) -> Entry:
         else:
             continue
         angle = math.radians(float(given.get("rotation", 0)))
-        wide, tall = (abs(a * math.cos(angle)) + abs(b * math.sin(angle)) for a, b in ((w, h), (h, w)))
+        spans = [(abs(a * math.cos(angle)), abs(b * math.sin(angle))) for a, b in ((w, h), (h, w))]
+        wide, tall = (math.hypot(*span) if shape.tag == "ellipse" else sum(span) for span in spans)
         entry.marks.append(Mark(given["label"].strip(), (x + (w - wide) / 2, y + (h - tall) / 2, wide, tall)))
     return entry

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from codebook import archive
-from codebook.boxes import Array
-from codebook.descriptor import Descriptor
+from codebook.arrays import Codes
+from codebook.detection.descriptor import Descriptor, shared_descriptor
 
 FORMAT = archive.Header("houghtrack descriptor", 1)
 PATH = Path(__file__).with_name("general.npz")
@@ -16,7 +16,7 @@ PATH = Path(__file__).with_name("general.npz")
 
 class General(NamedTuple):
     descriptor: Descriptor
-    scenery: Array  # codes, as [window, row, column, book]
+    scenery: Codes
 
     def save(self, path: Path) -> None:
         archive.write(
@@ -26,5 +26,5 @@ class General(NamedTuple):
 
 @cache
 def general() -> General:
-    _, arrays = archive.read(PATH, FORMAT, archive.Header)
-    return General(Descriptor(arrays["descriptor"].tobytes()), arrays["scenery"])
+    _, arrays = archive.read(PATH, FORMAT, {1: archive.Header})
+    return General(shared_descriptor(arrays["descriptor"].tobytes()), arrays["scenery"])

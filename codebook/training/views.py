@@ -7,8 +7,9 @@ from functools import cache
 import cv2
 import numpy as np
 
-from codebook.boxes import Array, mirror, scale_of
-from codebook.picture import Picture
+from codebook.arrays import Box, Image
+from codebook.imaging.boxes import UsualBox, mirror, scale_of
+from codebook.imaging.picture import Picture
 
 MARGIN = 0.9  # round the box, in its longer sides
 CLUTTERED = 0.6  # the share of views in which clutter lies past the image's edge; the rest continue the edge
@@ -17,7 +18,7 @@ CLUTTER_SIDE = 256
 
 
 @cache
-def clutter(seed: int) -> Array:
+def clutter(seed: int) -> Image:
     """Dead leaves: heaped shapes of every size, whose edges have much the statistics of a photograph's."""
     random, image = np.random.default_rng(seed), np.full((CLUTTER_SIDE, CLUTTER_SIDE, 3), 128, np.uint8)
     for size in 3 / np.sort(random.uniform(0.0008, 1, 2500)) ** 0.5:
@@ -31,7 +32,7 @@ def clutter(seed: int) -> Array:
     return cv2.GaussianBlur(image, (0, 0), 0.7)
 
 
-def worn(image: Array, side: float, random: np.random.Generator) -> Array:
+def worn(image: Image, side: float, random: np.random.Generator) -> Image:
     """With other contrast and light, and perhaps blur and grain. `side` is the object's, in pixels."""
     if random.random() < 0.5:
         image = cv2.GaussianBlur(image, (0, 0), random.uniform(0.3, 1) * side / 35)
@@ -43,9 +44,7 @@ def worn(image: Array, side: float, random: np.random.Generator) -> Array:
     return image
 
 
-def views(
-    image: Array, box: Array, usual: tuple[float, float], random: np.random.Generator
-) -> Iterator[tuple[Picture, Array]]:
+def views(image: Image, box: Box, usual: UsualBox, random: np.random.Generator) -> Iterator[tuple[Picture, Box]]:
     """Endless pictures of a box's neighbourhood, each with the box in it.
 
     The neighbourhood goes on past the image's edge in several ways, or tight crops would teach their border.

@@ -1,16 +1,18 @@
 """The commands that make and judge models."""
 
 import json
+import os
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from codebook.errors import InputError
 from codebook.files import replacing
-from tracker.cli.shared import PATH, check_apart, progress
+from tracker.cli.shared import PATH, check_apart, progress, source_options
+from tracker.video.options import SourceOptions
 
 if TYPE_CHECKING:
     from codebook.labels.dataset import Dataset, Lazy
@@ -18,6 +20,11 @@ if TYPE_CHECKING:
 CLASSES = click.option("--class", "classes", multiple=True, metavar="NAME", help="Repeat it to treat several as one.")
 SKIP_MISSING = click.option("--skip-missing", is_flag=True, help="Go on without images that the labels name in vain.")
 SURE = 0.5  # the score from which a detection is printed and drawn
+
+
+def first_bytes(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(100)
 
 
 def labelled(dataset: "Dataset", names: list[str], skip_missing: bool) -> list["Lazy"]:
@@ -38,6 +45,7 @@ def labelled(dataset: "Dataset", names: list[str], skip_missing: bool) -> list["
 @click.option("--extend", metavar="MODEL", help="Add to this model, instead of starting afresh.")
 @click.option("--mot", type=PATH, help="The MOTChallenge rows, when DATA is a video. The default is gt.txt beside it.")
 @SKIP_MISSING
+@source_options
 def train(
     data: Path | None,
     output: Path,
@@ -48,32 +56,42 @@ def train(
     extend: str | None,
     mot: Path | None,
     skip_missing: bool,
+    given: dict[str, Any],
 ) -> None:
     """Make a model from DATA: labels in COCO, Pascal VOC, YOLO, CVAT or LabelMe format, or a video with MOT rows."""
+    from codebook.detection.model import Model
     from codebook.labels.reading import read_dataset, read_images
-    from codebook.model import Model
     from codebook.training import trainer
-    from tracker.video import labelled as footage
+    from tracker.learning import labelled_video as footage
 
     if not data and not (extend and backgrounds):
         raise InputError("train needs DATA, or else --extend with --backgrounds")
-    check_apart([data, mot], [output])
-    base, images, names = Model.load(extend) if extend else None, [], list(classes) or ["object"]
-    with replacing(output) as draft, ExitStack() as stack:
+    images: list[Lazy] = []
+    base, found = Model.load(extend) if extend else None, ""
+    likely = base.name if base else None
+    with ExitStack() as stack:
         if data and (rows := mot or footage.rows_beside(data)):
-            images = stack.enter_context(footage.labelled_frames(data, rows, progress))
+            check_apart([data, rows, video := footage.video_in(data)], [output])
+            frames = footage.labelled_frames(video, rows, classes, likely, SourceOptions(**given), progress)
+            images, found = stack.enter_context(frames)
         elif data:
             dataset = read_dataset(data)
-            names = dataset.choose(classes, base.name if base else None)
-            images = labelled(dataset, names, skip_missing)
-        images += labelled(read_images(backgrounds), [], False) if backgrounds else []
+            check_apart(dataset.files, [output])
+            names = dataset.choose(classes, likely)
+            images, found = labelled(dataset, names, skip_missing), names[0]
+            if empty := sum(not entry.marks for entry in dataset.entries):
+                click.echo(f"{empty} of {len(images)} images have no labels, and are taken as background", err=True)
+        if backgrounds:
+            scenery = read_images(backgrounds)
+            check_apart(scenery.files, [output])
+            images += labelled(scenery, [], False)
+        draft = stack.enter_context(replacing(output))
         model, held_out = trainer.train(
-            name or names[0], images, exemplars_only=exemplars_only, base=base, progress=progress
+            name or likely or found, images, exemplars_only=exemplars_only, base=base, progress=progress
         )
         model.save(draft)
-    click.echo(
-        f"{output}: {model.name}, {len(model.exemplars.codes)} exemplars" + " and a codebook" * bool(model.codebook)
-    )
+    codebook = " and a codebook" if model.codebook else ""
+    click.echo(f"{output}: {model.name}, {len(model.exemplars.codes)} exemplars{codebook}")
     if held_out:
         advice = "more labelled pictures should help" if held_out.average_precision < 85 else "that is good"
         advice = "too few to tell much, so label more" if held_out.objects < 10 else advice
@@ -87,18 +105,23 @@ def train(
 @click.argument("video")
 @click.option("-o", "--output", type=PATH, required=True, metavar="MODEL")
 @click.option("--frames", type=click.IntRange(1, 2**62), help="Stop after so many. A stream needs this.")
-def improve(model: str, video: str, output: Path, frames: int | None) -> None:
+@source_options
+def improve(model: str, video: str, output: Path, frames: int | None, given: dict[str, Any]) -> None:
     """Teach MODEL from unlabelled VIDEO of a fixed camera, by the tracks that it confirms there."""
-    from codebook.model import Model
+    from codebook.detection.model import Model
     from codebook.training import trainer
-    from tracker.video import address, harvest, opening
+    from tracker.learning import pseudo_labels
+    from tracker.learning.labelled_video import row_files
+    from tracker.video import address, opening
 
-    check_apart([video], [output])
+    check_apart([video, *row_files(Path(video))], [output])
     base, where = Model.load(model), address.parse(video)
     if where.live and not frames:
         raise InputError("a stream never ends, so it needs --frames")
     with replacing(output) as draft:
-        images, boxes = harvest.harvest(base, opening.open_source(where), frames, progress)
+        images, boxes = pseudo_labels.pseudo_label(
+            base, opening.open_source(where, SourceOptions(**given)), frames, progress
+        )
         trainer.train(base.name, images, base=base, self_taught=True, progress=progress).model.save(draft)
     click.echo(f"{output}: {base.name}, taught {boxes} model-labelled boxes from {len(images)} frames")
 
@@ -111,21 +134,24 @@ def improve(model: str, video: str, output: Path, frames: int | None) -> None:
 @SKIP_MISSING
 def detect(model: str, images: Path, coco: Path | None, draw: Path | None, skip_missing: bool) -> None:
     """Find objects in IMAGES: an image, a folder of them, or a COCO file."""
-    from codebook import detection
+    from codebook.detection import detector
+    from codebook.detection.model import Model, find_model
+    from codebook.imaging.picture import Picture
     from codebook.labels.reading import read_images
-    from codebook.model import Model
-    from codebook.picture import Picture
     from tracker.video import drawing
 
-    check_apart([images, model], [coco, draw])
     loaded, dataset, results = Model.load(model), read_images(images), []
+    labels = (
+        [coco] if coco and os.path.isfile(coco) and b"{" in first_bytes(coco).partition(b"[")[0] else []
+    )  # results are a list
+    check_apart([*dataset.files, find_model(model), *labels], [coco, draw])
     examples, categories = labelled(dataset, [], skip_missing), dataset.categories
     category = categories.get(loaded.name, next(iter(categories.values())) if len(categories) == 1 else 1)
     with ExitStack() as stack:
         draft = stack.enter_context(replacing(coco)) if coco else None
         for number, (entry, example) in enumerate(zip(dataset.entries, progress(examples, "images"), strict=True), 1):
             image = example().image
-            boxes, scores = detection.detect(loaded, Picture.from_bgr(image))
+            boxes, scores = detector.detect(loaded, Picture.from_bgr(image))
             for box, score in zip(boxes.round(1).tolist(), scores.tolist(), strict=True):
                 if draft:
                     results.append({"image_id": entry.id, "category_id": category, "bbox": box, "score": score})
@@ -148,12 +174,12 @@ def detect(model: str, images: Path, coco: Path | None, draw: Path | None, skip_
 @SKIP_MISSING
 def score(model: str, data: Path, classes: tuple[str, ...], plot: Path | None, skip_missing: bool) -> None:
     """Score MODEL against the labels in DATA."""
-    from codebook import scoring
+    from codebook.detection import scoring
+    from codebook.detection.model import Model, find_model
     from codebook.labels.reading import read_dataset
-    from codebook.model import Model
 
-    check_apart([data, model], [plot])
     loaded, dataset = Model.load(model), read_dataset(data)
+    check_apart([*dataset.files, find_model(model)], [plot])
     images = labelled(dataset, dataset.choose(classes, loaded.name), skip_missing)
     curve = scoring.score(loaded, (image() for image in progress(images, "images")))
     click.echo(

@@ -24,7 +24,6 @@ def prepare_process() -> None:
     for name, value in {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1", "OPENCV_LOG_LEVEL": "OFF"}.items():
         os.environ.setdefault(name, value)
     os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", "120000000")
-    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]  # Numba would load it, for nothing that we use
 
 
 def main() -> None:

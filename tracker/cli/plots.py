@@ -10,13 +10,13 @@ from matplotlib.colors import PowerNorm
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 
-from codebook.boxes import Array
+from codebook.arrays import Array
 from codebook.errors import InputError
 from codebook.files import replacing
 from tracker.events.report import Row
 
 if TYPE_CHECKING:
-    from codebook.scoring import Curve
+    from codebook.detection.scoring import Curve
 
 SUFFIXES = (".png", ".svg", ".pdf")
 MAX_CAMERAS = 64

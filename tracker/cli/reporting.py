@@ -1,6 +1,5 @@
 """The `report` command."""
 
-import math
 import sys
 from datetime import datetime
 from pathlib import Path
@@ -11,6 +10,11 @@ from codebook.files import replacing
 from tracker.cli.shared import DEFAULT_CONFIG, PATH, check_apart
 
 MOMENT = click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M"])
+
+
+def unix_seconds(local: datetime) -> float:
+    """The first and the last days of the calendar have no local time, and no events."""
+    return min(max(local, datetime(2, 1, 1)), datetime(9998, 1, 1)).timestamp()
 
 
 @click.command()
@@ -30,13 +34,14 @@ def report(
 ) -> None:
     """Count crossings by hour and line, from CONFIG's event log. CONFIG may also be the .sqlite log itself."""
     from codebook.errors import InputError
-    from tracker.daemon.config import load
-    from tracker.events import log, report
+    from tracker.config.loading import load
+    from tracker.events import log_file, report
 
-    path = config if config.suffix == ".sqlite" else load(config).event_log
-    check_apart([config, path], [csv, plot])
-    span = report.Span(since.timestamp() if since else -math.inf, until.timestamp() if until else math.inf, camera)
-    with log.reading(path) as database:
+    loaded = None if config.suffix == ".sqlite" else load(config)
+    path = loaded.event_log if loaded else config
+    check_apart([path, Path(f"{path}-wal"), *(loaded.files() if loaded else ())], [csv, plot])
+    span = report.Span(unix_seconds(since or datetime.min), unix_seconds(until or datetime.max), camera)
+    with log_file.reading(path) as database:
         cameras = [name for (name,) in database.execute("SELECT camera FROM cameras")]
         if camera is not None and camera not in cameras:
             raise InputError(f"{path}: has no camera {camera!r}; it has {', '.join(cameras) or 'none'}")

@@ -1,7 +1,6 @@
 """The commands round the daemon."""
 
 import json
-import logging
 import os
 import signal
 import sys
@@ -14,7 +13,7 @@ import click
 
 from codebook.errors import InputError
 from tracker.cli.shared import DEFAULT_CONFIG, PATH
-from tracker.client.messages import DEFAULT_ENDPOINT
+from tracker.protocol.messages import DEFAULT_ENDPOINT
 
 UNSHOWN = {"version", "camera", "run", "time", "sequence", "path", "trouble", "cpu"}
 
@@ -35,13 +34,18 @@ def run(config: Path | None, source: str | None) -> None:
     """Watch the cameras of CONFIG (default: config.toml) and publish their tracks."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the config is yet to be read
     with suppress(KeyboardInterrupt):
-        from tracker.daemon.config import load
+        from tracker.config.loading import load
         from tracker.daemon.supervisor import Supervisor
-        from tracker.daemon.systemd import Journal
+        from tracker.daemon.systemd import log_to_journal
 
-        logging.basicConfig(level=logging.WARNING, handlers=[Journal()])
-        logging.getLogger("tracker").setLevel(logging.INFO)
-        Supervisor(lambda: load(config or (DEFAULT_CONFIG if source is None else None), source)).run()
+        log_to_journal()
+        daemon = Supervisor(lambda: load(config or (DEFAULT_CONFIG if source is None else None), source))
+        if daemon.config.web:
+            from tracker.web.server import serve  # those who do without it do not pay for it
+
+            daemon.run(lambda: serve(daemon))
+        else:
+            daemon.run()
 
 
 @click.command()
@@ -83,21 +87,24 @@ def listen(
 @click.command()
 @click.argument("config", type=PATH, default=DEFAULT_CONFIG)
 def check(config: Path) -> None:
-    """Read CONFIG, try each of its cameras, and say what is wrong."""
+    """Read CONFIG, try each of its cameras and its event log, and say what is wrong."""
     from concurrent.futures import ThreadPoolExecutor
 
-    from tracker.daemon.checking import try_camera
-    from tracker.daemon.config import load
-    from tracker.daemon.plan import make_plans
-    from tracker.daemon.sockets import read_keys
+    from tracker.config.loading import load
+    from tracker.config.planning import Models, make_plans
+    from tracker.daemon.checking import log_fault, try_camera
+    from tracker.daemon.sinks.zeromq import read_keys
 
     loaded = load(config)
     read_keys(loaded)
-    plans, failed = make_plans(loaded, try_files=False), False
+    plans, failed = make_plans(loaded, Models(), try_files=False), False
     with ThreadPoolExecutor(32) as pool:
         for name, (well, finding) in zip(plans, pool.map(try_camera, plans.values()), strict=True):
             click.echo(f"{name}: {finding}")
             failed |= not well
+    if any(plan.counts for plan in plans.values()) and (fault := log_fault(loaded.event_log)):
+        click.echo(fault)
+        failed = True
     sys.exit(int(failed))
 
 

@@ -1,24 +1,19 @@
 """The `track` command."""
 
-import json
-import sys
-from contextlib import ExitStack
+import dataclasses
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from codebook.errors import InputError
-from codebook.files import replacing
-from tracker.cli.shared import PATH, check_apart, progress
-from tracker.footprint import release_start_code
+from tracker.cli.shared import PATH, check_apart, progress, source_options
+from tracker.video.options import SourceOptions
 
 if TYPE_CHECKING:
-    from tracker.events.analysis import Analysis
-
-RENDER_WIDTH, VOTES_WIDTH = 3840, 960  # at most
+    from tracker.config.loading import Config
 
 
 def parse_box(text: str) -> list[float]:
@@ -30,34 +25,11 @@ def parse_box(text: str) -> list[float]:
     return [x - 1, y - 1, w, h]
 
 
-def make_analysis(
-    models: tuple[str, ...], config: Path | None, camera: str | None, alone: bool, adapt: bool, counts: bool
-) -> "Analysis":
-    from dataclasses import replace
-
-    from codebook.model import Model
-    from tracker.core.settings import ONE_TARGET, Settings
-    from tracker.events.analysis import Analysis
-    from tracker.events.places import Places
-    from tracker.events.warm import warm_up
-
-    release_start_code()
-    settings, places = replace(ONE_TARGET if alone else Settings(), adapt=adapt), Places()
-    chosen = [Model.load(name) for name in models or ([] if config else ["person"])]
-    if config:
-        from tracker.daemon.config import load
-        from tracker.daemon.plan import camera_models
-
-        loaded = load(config)
-        name = camera or (next(iter(loaded.cameras)) if len(loaded.cameras) == 1 else "")
-        if name not in loaded.cameras:
-            raise InputError(f"{config}: choose one of {', '.join(loaded.cameras)} with --camera")
-        chosen, places = chosen or [*camera_models(loaded, name)], loaded.places[name]
-        settings = settings if alone else replace(settings, rate=loaded.cameras[name].rate)
-    release_start_code()
-    warm_up(chosen, places, counts)
-    release_start_code()
-    return Analysis(chosen, places, counts, settings)
+def choose_camera(config: "Config", camera: str | None) -> str:
+    name = camera or (next(iter(config.cameras)) if len(config.cameras) == 1 else "")
+    if name not in config.cameras:
+        raise InputError(f"{config.path}: choose one of {', '.join(config.cameras)} with --camera")
+    return name
 
 
 @click.command()
@@ -66,68 +38,85 @@ def make_analysis(
     "--mot", type=PATH, help="Write MOTChallenge rows for every frame. The default, without other output: stdout."
 )
 @click.option("--frames", type=click.IntRange(1, 2**62), help="Stop after so many.")
-@click.option("--model", "models", multiple=True, help="A file, person (the default) or vehicle. May be repeated.")
-@click.option("--box", metavar="X,Y,W,H", help="Follow this one target from the first frame. Pixels count from 1.")
+@click.option("--model", "models", multiple=True, help="A file, or a packaged model's name. May be repeated. [person]")
+@click.option(
+    "--box",
+    "boxes",
+    multiple=True,
+    metavar="X,Y,W,H",
+    help="Follow only this, from the first frame. Pixels count from 1. May be repeated.",
+)
 @click.option("--render", type=PATH, help="Write a video with the tracks drawn.")
 @click.option("--votes", is_flag=True, help="Add the class and instance voting images to --render.")
 @click.option("--events", type=PATH, help="Write events as lines of JSON.")
-@click.option("--config", type=PATH, help="Take a camera's lines, zones, masks, models and rate from this file.")
+@click.option("--config", type=PATH, help="Take a camera's places, models and other settings from this file.")
 @click.option("--camera", help="Which one, if it has several.")
 @click.option("--adapt/--no-adapt", default=True, help="Whether each target learns which entries are its own.")
+@source_options
 def track(
     video: str,
     mot: Path | None,
     frames: int | None,
     models: tuple[str, ...],
-    box: str | None,
+    boxes: tuple[str, ...],
     render: Path | None,
     votes: bool,
     events: Path | None,
     config: Path | None,
     camera: str | None,
     adapt: bool,
+    given: dict[str, Any],
 ) -> None:
     """Track what is in VIDEO, a file, a folder of images or a stream, as fast as it decodes."""
-    import numpy as np
-
+    from codebook.detection.model import Model, find_model
+    from tracker.cli.outputs import Outputs, labels_beside
+    from tracker.config.loading import load
+    from tracker.config.planning import check_classes, model_files
+    from tracker.core.settings import ONE_TARGET, Settings
+    from tracker.events.counter import Counter
+    from tracker.events.places import Places
+    from tracker.pipeline import Pipeline
     from tracker.video import address, opening
+    from tracker.warm_up import warm_up
 
     if (votes and not render) or (camera and not config):
         raise InputError("--votes needs --render, and --camera needs --config")
-    check_apart([video, config, *models], [mot, render, events])
-    start, source = box and parse_box(box), opening.open_source(address.parse(video))
-    analysis = make_analysis(models, config, camera, bool(start), adapt, bool(events))
-    with ExitStack() as stack:
-
-        def writer(path: Path) -> TextIO:
-            return stack.enter_context(stack.enter_context(replacing(path)).open("w", encoding="utf-8"))
-
-        rows = writer(mot) if mot else None if render or events else sys.stdout
-        log = writer(events) if events else None
-        if render:
-            from tracker.video import drawing, recording
-
-            record = stack.enter_context(recording.recording(render, source.rate))
-        total = min(filter(None, (frames, source.count)), default=None)
-        for number, (time, frame) in enumerate(progress(islice(source.frames(), frames), "frames", total), 1):
-            picture = cache(frame.picture)
-            due = analysis.tracker.due(time)
-            tracks, happened = analysis.step(picture(), time) if due else (analysis.coast(time), [])
-            if start and number == 1:
-                analysis.tracker.follow(picture(), np.array(start), time)
-                tracks = analysis.coast(time)
-            for each in tracks if rows else ():
-                x, y, w, h = each.box
-                print(
-                    f"{number},{each.id},{x + 1:.1f},{y + 1:.1f},{w:.1f},{h:.1f},{each.score:.2f},-1,-1,-1", file=rows
-                )
-            stamp = {"frame": number, "time": round(time, 3)}
-            if log:
-                log.writelines(json.dumps(stamp | event) + "\n" for event in happened)
-            if render:
-                image = drawing.render(picture(), tracks, VOTES_WIDTH if votes else RENDER_WIDTH)
-                record(drawing.add_votes(image, analysis.tracker.voting_images(picture())) if votes else image)
-        if log:
-            log.writelines(json.dumps(stamp | event) + "\n" for event in analysis.finish())
-    if total and number < 0.95 * total:
+    starts, paths, inputs = list(map(parse_box, boxes)), list(map(find_model, models)), [Path(video)]
+    places, options = Places(), SourceOptions()
+    if config:
+        loaded = load(config)
+        name = choose_camera(loaded, camera)
+        places, options = loaded.places[name], loaded.cameras[name].options(loaded.folder)
+        paths, inputs = paths or [file.path for file in model_files(loaded, name)], inputs + loaded.files()
+    paths, options = paths or [find_model("person")], dataclasses.replace(options, **given)
+    inputs += [*paths, *labels_beside(Path(video))]
+    check_apart([*inputs, options.ca_file, options.certificate], [mot, render, events])
+    source, chosen = opening.open_source(address.parse(video), options), list(map(Model.load, paths))
+    if not models:
+        check_classes(chosen, places)
+    warm_up(chosen, bool(events or places.masks))
+    settings = dataclasses.replace(ONE_TARGET if starts else Settings(rate=options.rate), adapt=adapt)
+    pipeline, failure = Pipeline(chosen, settings, Counter(places), bool(events)), None
+    total, number = min(filter(None, (frames, source.count)), default=None), 0
+    with Outputs(pipeline, mot, events, render, votes, source.rate) as outputs:
+        try:
+            for time, frame in progress(islice(source.frames(), frames), "frames", total):
+                picture = cache(frame.picture)
+                due = pipeline.tracker.due(time)
+                tracks, happened = pipeline.step(picture(), time) if due else (pipeline.coast(time), [])
+                if starts and not number:
+                    for box in starts:
+                        pipeline.follow(picture(), box, time)
+                    tracks = pipeline.coast(time)
+                number += 1
+                outputs.add(number, time, picture, tracks, happened)
+        except (KeyboardInterrupt, InputError) as error:
+            # A stream cannot be read again, so what it gave is kept. A file can, so any older output is.
+            if not (source.live and number):
+                raise
+            failure = error if isinstance(error, InputError) else None
+        outputs.add_last(pipeline.finish())
+    if failure:
+        raise InputError(f"{failure}; the results of its {number} frames are kept")
+    if total and number < 0.95 * total and not source.live:
         click.echo(f"{source.label}: only {number} of its {source.count} frames could be decoded", err=True)

@@ -8,9 +8,9 @@ from typing import Any, cast
 import msgpack
 import zmq
 
-from tracker.client.keys import secure
-from tracker.client.messages import DEFAULT_ENDPOINT
-from tracker.client.types import Event, Status
+from tracker.protocol.bodies import Event, Status
+from tracker.protocol.curve import secure
+from tracker.protocol.messages import DEFAULT_ENDPOINT
 
 
 class Refused(Exception):

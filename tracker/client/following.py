@@ -8,9 +8,9 @@ from typing import Any, Generic, TypeVar
 
 import zmq
 
-from tracker.client import types
 from tracker.client.daemon import Daemon, Refused
-from tracker.client.messages import Message
+from tracker.protocol import bodies
+from tracker.protocol.messages import Message
 
 B = TypeVar("B")
 
@@ -22,15 +22,15 @@ class Received(Generic[B]):
     body: B
 
 
-class Tracks(Received[types.Tracks]):
+class Tracks(Received[bodies.Tracks]):
     pass
 
 
-class Event(Received[types.Event]):
+class Event(Received[bodies.Event]):
     pass
 
 
-class Status(Received[types.Status]):
+class Status(Received[bodies.Status]):
     pass
 
 

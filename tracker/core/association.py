@@ -1,43 +1,101 @@
-"""Which sighting is which target. No two targets may take the same one."""
+"""Which detection is which target. No two targets may take the same one."""
+
+from typing import NamedTuple
 
 import lap
 import numpy as np
 
-from codebook.boxes import Array
-from tracker.core import instance
-from tracker.core.sightings import Sightings
-from tracker.core.target import EVERY, Target
+from codebook.arrays import Array, Flags, Indices, Scores
+from codebook.jit import kernel
+from tracker.core import particles
+from tracker.core.detections import Detections
+from tracker.core.settings import Settings
+from tracker.core.target import State, Target
 
-OFFSET = 30.0  # keeps costs positive
-RETURNING = 0.08  # how far below its usual share a lost target's may be, in a new one that is taken for it
+OFFSET = 30.0  # keeps the assignment's costs positive
+TENTATIVE_WEIGHT = 0.34  # of an unconfirmed target's evidence, beside a confirmed one's
+SHARE_BONUS = 0.02  # an instance share above the usual counts for no more than this
+RIVAL_DENSITY = 0.05  # from which a detection is near enough to be a rival
+LEAST_APPEARANCE = 0.02  # colours alone cannot cut the odds further, for a target that was seen in the last frame
+KNOWN = 3  # updates after which an instance model can find its target again
+RETURN_SLACK = 0.08  # how far below its usual share a lost target's may be, in a new one that is taken for it
 
 
-def assign(odds: Array) -> tuple[Array, Array, Array]:
-    """Each target's sighting and each sighting's target, or -1; and each target's posterior over the sightings.
+class Assignment(NamedTuple):
+    detections: Indices  # of each target, or -1
+    targets: Indices  # of each detection, or -1
+    posteriors: Array  # [target, detection]
 
-    A pair is made only at odds above 1. What another target took is left out of a posterior.
+
+def evidence(target: Target, detections: Detections, hidden: bool, settings: Settings) -> tuple[Array, Scores]:
+    """For each detection, the odds that it is this target rather than that the target was missed; and its share."""
+    odds = particles.densities(target.cloud, target.box[3], detections.boxes, detections.variances)
+    instance = target.instance
+    shares = instance.shares(detections.votes, odds > 0)
+    prior = (1 if target.state is State.CONFIRMED else TENTATIVE_WEIGHT) / settings.miss_density
+    gain = settings.appearance_gain if instance.updates > 1 else 0.0
+    least_score, least_appearance = (settings.strong, 0.0) if hidden else (0.0, LEAST_APPEARANCE)
+    weigh_by_appearance(
+        odds, detections.scores, detections.visible, shares, instance.usual_share, gain, least_appearance
+    )
+    weigh_by_class(odds, detections.scores, detections.visible, prior, least_score)
+    return odds, shares
+
+
+@kernel
+def weigh_by_appearance(
+    odds: Array, scores: Scores, visible: Array, shares: Scores, usual: float, gain: float, least: float
+) -> None:
+    """Lower the odds of each detection whose share of the target's votes is below the usual."""
+    for k in range(len(odds)):  # a clear detection nearby that has a higher share sets the standard for the rest
+        if odds[k] > RIVAL_DENSITY and visible[k] > 0.9 and scores[k] > 0.5:
+            usual = max(usual, shares[k] - SHARE_BONUS)
+    for k in range(len(odds)):
+        if odds[k] > 0:
+            odds[k] *= max(least, np.exp(gain * min(shares[k] - usual, SHARE_BONUS) * np.sqrt(visible[k])))
+
+
+@kernel
+def weigh_by_class(odds: Array, scores: Scores, visible: Array, prior: float, least_score: float) -> None:
+    """Lower the odds of each detection that is weak, or is mostly hidden by a stronger one."""
+    for k in range(len(odds)):
+        odds[k] *= prior * scores[k] ** 3 * (0.1 + 0.9 * visible[k]) ** 2 if scores[k] > least_score else 0.0
+
+
+def assign(odds: Array) -> Assignment:
+    """From odds as [target, detection]. A pair is made only at odds above 1.
+
+    What another target took is left out of a posterior.
     """
-    _, chosen, owners = lap.lapjv(OFFSET - np.log(odds + 1e-9), extend_cost=True, cost_limit=OFFSET)
-    free = odds * ((owners < 0) | (owners == np.arange(len(odds))[:, None]))
-    return chosen, owners, free / (free.sum(1, keepdims=True) + 1)
+    _, detections, targets = lap.lapjv(OFFSET - np.log(odds + 1e-9), extend_cost=True, cost_limit=OFFSET)
+    free = np.where((targets < 0) | (targets == np.arange(len(odds))[:, None]), odds, 0)
+    return Assignment(detections, targets, free / (free.sum(1, keepdims=True) + 1))
 
 
-def find_again(target: Target, seen: Sightings, unclaimed: Array) -> int | None:
-    """The sighting that is a lost target by its entries and size alone, wherever it is."""
-    sized = abs(np.log(seen.boxes[:, 3] / target.box[3])) < 0.4
-    shares = instance.shares(target.chances, seen.votes, 1.0 * (unclaimed & seen.strong & sized & (seen.visible > 0.8)))
-    return int(shares.argmax()) if target.lessons > 3 and shares.max(initial=0) > target.usual_share - 0.02 else None
+def find_anywhere(target: Target, detections: Detections, unclaimed: Flags) -> int | None:
+    """The detection that is a lost target by its entries and size alone, wherever it is."""
+    instance, sized = target.instance, abs(np.log(detections.boxes[:, 3] / target.box[3])) < 0.4
+    shares = instance.shares(detections.votes, unclaimed & detections.strong & sized & (detections.visible > 0.8))
+    found = instance.updates > KNOWN and shares.max(initial=0) > instance.usual_share - SHARE_BONUS
+    return int(shares.argmax()) if found else None
 
 
-def earlier_self(new: Target, targets: list[Target]) -> Target | None:
+def could_have_reached(old: Target, new: Target) -> bool:
+    """People change their depth slowly, so a step up or down the picture counts double."""
+    gap = new.seen_at - old.seen_at
+    was = old.smoother.box(min(gap, 1.0))
+    step = new.box[:2] + new.box[2:] / 2 - was[:2] - was[2:] / 2
+    near = np.hypot(step[0], 2 * step[1]) / was[3] < 0.5 + 0.6 * min(gap, 4)
+    return bool(near and abs(np.log(new.box[3] / was[3])) < 0.25 + 0.03 * gap)
+
+
+def reidentify(new: Target, targets: list[Target]) -> Target | None:
     """A target that was lost before `new` was born, could have got there, and owns its entries."""
-    best, least = None, -RETURNING
+    best, least = None, -RETURN_SLACK
     for old in targets:
-        if old.id and old.seen_at < new.born and old.lessons > 3 and old.belief > -np.inf:
-            gap = new.seen_at - old.seen_at
-            was = old.smoother.box(min(gap, 1.0))
-            distance = np.hypot(*(new.box[:2] + new.box[2:] / 2 - was[:2] - was[2:] / 2) * (1, 2)) / was[3]
-            if distance < 0.5 + 0.6 * min(gap, 4) and abs(np.log(new.box[3] / was[3])) < 0.25 + 0.03 * gap:
-                merit = instance.shares(old.chances, new.counts[:1], EVERY)[0] - old.usual_share
-                best, least = (old, merit) if merit > least else (best, least)
+        lost = old.state is State.CONFIRMED and old.seen_at < new.born
+        if lost and old.instance.updates > KNOWN and could_have_reached(old, new):
+            merit = old.instance.shares(new.instance.own_votes)[0] - old.instance.usual_share
+            if merit > least:
+                best, least = old, merit
     return best

@@ -4,22 +4,22 @@ import math
 
 import numpy as np
 
-from codebook.boxes import Array, distinct, overlap
-from codebook.geometry import STRIDE
+from codebook.arrays import Array, Boxes, Indices, Scores
+from codebook.detection.model import Model
+from codebook.imaging.boxes import iou, nms
+from codebook.imaging.patches import STRIDE
+from codebook.imaging.picture import Picture
 from codebook.jit import kernel
-from codebook.model import Model
-from codebook.picture import Picture
-from codebook.windows import cut
-from tracker.core.motion import Motion
-from tracker.core.scene import Scene
+from tracker.core.frame_difference import FrameDifference
+from tracker.core.scale_prior import ScalePrior
 from tracker.core.settings import Settings
-from tracker.core.target import NOBODY
+from tracker.core.target import NO_BOXES
 
 OPENING = 64  # tiles that the first frame may take
 BURST = 12  # and any later one
 MAX_CANDIDATES = 30  # in one frame
 FINEST = 0.8  # a picture's pixels to a window's, at least; more in pictures of over 0.64 megapixels
-STIRRING = 0.1  # the share of an object's area that must move for a tile to be fully wanted
+ENOUGH_MOTION = 0.1  # the share of an object's area that must move for a tile to be fully wanted
 
 
 def smallness(width: int, height: int) -> float:
@@ -30,14 +30,14 @@ def smallness(width: int, height: int) -> float:
 class Search:
     """Tiles cover the picture at each scale. Each builds up a need to be looked at, and the neediest are."""
 
-    def __init__(self, sought: list[tuple[Model, Scene]], width: int, height: int, settings: Settings) -> None:
+    def __init__(self, sought: list[tuple[Model, ScalePrior]], width: int, height: int, settings: Settings) -> None:
         """The models share one descriptor."""
         self._sought, self._settings, self._height = sought, settings, height
-        subjects = [model.subject for model, _ in sought]
-        size, octaves = np.max([s.size for s in subjects], axis=0), min(s.octaves for s in subjects)
+        object_classes = [model.object_class for model, _ in sought]
+        size, octaves = np.max([s.size for s in object_classes], axis=0), min(s.octaves for s in object_classes)
         tall, wide = (max(16, round(1.75 * side / STRIDE)) for side in size[::-1])
         self._cells, sides = (tall, wide), np.array([wide, tall]) * STRIDE
-        step = min(s.finest for s in subjects) * max(
+        step = min(s.finest for s in object_classes) * max(
             FINEST * smallness(width, height), math.sqrt(width * height) / 1000
         )
         tiles: list[tuple[float, ...]] = []
@@ -48,8 +48,8 @@ class Search:
             step *= 2**octaves
         table = np.array(tiles)
         self._cores, steps = table[:, :4].copy(), table[:, 4:5]
-        self._places = np.hstack([table[:, :2] + (table[:, 2:4] - sides * steps) / 2, steps])
-        self._enough = STIRRING * size.prod() * steps[:, 0] ** 2
+        self._placements = np.hstack([table[:, :2] + (table[:, 2:4] - sides * steps) / 2, steps])
+        self._enough = ENOUGH_MOTION * size.prod() * steps[:, 0] ** 2
         self._prior = np.minimum(1, (16 / table[:, 5]) ** 0.75)  # the small are many, and cost most to find
         self._least = (4 / table[:, 5]).clip(0.05, 0.7)  # however unlikely the scene has made them
         self._weights, self._reweigh_in = self._prior, 0.0
@@ -58,48 +58,49 @@ class Search:
         self._credit = OPENING * self._pace
 
     def candidates(
-        self, picture: Picture, motion: Motion, known: list[Array], elapsed: float, random: np.random.Generator
-    ) -> list[Array]:
+        self, picture: Picture, difference: FrameDifference, known: Boxes, elapsed: float, random: np.random.Generator
+    ) -> list[Boxes]:
         """For each model, boxes that deserve a close look and are not among the `known`."""
-        s, everyone = self._settings, known[0] if len(known) == 1 else np.vstack(known)
-        if not elapsed:
-            return [NOBODY] * len(self._sought)
+        s = self._settings
         self._reweigh_in -= elapsed
-        if self._reweigh_in <= 0 and len(everyone):
+        if self._reweigh_in <= 0 and len(known):
             self._reweigh()
-        earned = elapsed * s.tiles_a_second * self._pace * (3 if motion.panning else 1)
+        earned = elapsed * s.tiles_a_second * self._pace * (3 if difference.panning else 1)
         self._credit = min(self._credit + earned, max(self._credit, BURST * self._pace))
-        stir = stirred(motion.moved, motion.cell, everyone, self._cores, self._enough)
-        if motion.relit:  # everything has changed, which is worth one look at the likeliest tiles and no more
-            stir[:], self._need = 0, np.maximum(self._need, self._weights)
-        chosen = neediest(self._need, stir, self._weights, elapsed * s.busy_rate, elapsed / s.sweep, int(self._credit))
+        motion = unexplained_motion(difference.moved, difference.cell, known, self._cores, self._enough)
+        if difference.relit:  # everything has changed, which is worth one look at the likeliest tiles and no more
+            motion[:], self._need = 0, np.maximum(self._need, self._weights)
+        chosen = neediest(
+            self._need, motion, self._weights, elapsed * s.busy_rate, elapsed / s.sweep, int(self._credit)
+        )
         if not len(chosen):
-            return [NOBODY] * len(self._sought)
+            return [NO_BOXES] * len(self._sought)
         self._credit -= len(chosen)
-        places = self._places[chosen]
-        places[:, :2] += (12 * random.random(2) - 6) * places[:, 2:]  # so that nobody stays on a seam
-        codes = self._sought[0][0].descriptor.describe(cut(picture, places, self._cells).pixels)
-        found = (model.maxima(codes, places, s.candidate_score) for model, _ in self._sought)
-        return [novel(maxima.boxes, maxima.scores, everyone)[:MAX_CANDIDATES] for maxima in found]
+        placements = self._placements[chosen]
+        placements[:, :2] += (12 * random.random(2) - 6) * placements[:, 2:]  # so that nobody stays on a seam
+        tiles = self._sought[0][0].descriptor.describe(picture, placements, self._cells)
+        found = (model.maxima(tiles, s.candidate_score) for model, _ in self._sought)
+        return [novel(maxima.boxes, maxima.scores, known)[:MAX_CANDIDATES] for maxima in found]
 
     def _reweigh(self) -> None:
-        rows, steps = (self._cores[:, 1] + self._cores[:, 3] / 2) / self._height, self._places[:, 2] / self._height
-        likely = [scene.plausibility(rows, 0.92 * model.subject.size[1] * steps) for model, scene in self._sought]
+        rows, steps = (self._cores[:, 1] + self._cores[:, 3] / 2) / self._height, self._placements[:, 2] / self._height
+        likely = [prior.plausibility(rows, 0.92 * model.object_class.size[1] * steps) for model, prior in self._sought]
         self._weights, self._reweigh_in = self._prior * np.max(likely, axis=0).clip(self._least), 2.0
 
 
 @kernel
-def novel(boxes: Array, scores: Array, known: Array) -> Array:
+def novel(boxes: Boxes, scores: Scores, known: Boxes) -> Boxes:
+    """The best box of each object that is not yet known."""
     left = scores.copy()
     for n in range(len(boxes)):
         for box in known:
-            if overlap(boxes[n], box) > 0.45:
+            if iou(boxes[n], box) > 0.45:
                 left[n] = -np.inf
-    return boxes[distinct(boxes, left, 0.4)]
+    return boxes[nms(boxes, left, 0.4)]
 
 
 @kernel
-def stirred(moved: Array, cell: int, known: Array, cores: Array, enough: Array) -> Array:
+def unexplained_motion(moved: Array, cell: int, known: Boxes, cores: Boxes, enough: Array) -> Array:
     """For each tile, from 0 to 1, how much moved in it that no known box explains."""
     unexplained = moved.copy()
     for x, y, w, h in known:
@@ -123,10 +124,10 @@ def stirred(moved: Array, cell: int, known: Array, cores: Array, enough: Array) 
 
 
 @kernel
-def neediest(need: Array, stir: Array, weights: Array, busy: float, idle: float, limit: int) -> Array:
+def neediest(need: Array, motion: Array, weights: Array, busy: float, idle: float, limit: int) -> Indices:
     """Add to each tile's need, and take the greatest of those that have reached 1."""
     for n in range(len(need)):
-        need[n] += weights[n] * busy * stir[n] + idle * np.sqrt(weights[n])
+        need[n] += weights[n] * busy * motion[n] + idle * np.sqrt(weights[n])
     chosen, count = np.empty(limit, np.int64), 0
     while count < limit and need.max() >= 1:
         chosen[count] = best = np.argmax(need)

@@ -5,32 +5,38 @@ from itertools import count
 
 import numpy as np
 
-from codebook.boxes import Array, overlaps
+from codebook.arrays import Box, Boxes
+from codebook.detection.model import Model
 from codebook.errors import InputError
-from codebook.model import Model
-from codebook.picture import Picture
-from tracker.core.flock import Flock, boxes_of
-from tracker.core.motion import Motion
-from tracker.core.scene import Scene
+from codebook.imaging.boxes import pairwise_iou
+from codebook.imaging.picture import Picture
+from tracker.core.frame_difference import FrameDifference
+from tracker.core.scale_prior import ScalePrior
 from tracker.core.search import Search
 from tracker.core.settings import Settings
-from tracker.core.target import Target, Track
+from tracker.core.target import NO_BOXES, State, Target, Track, boxes_of
+from tracker.core.target_set import TargetSet
 from tracker.core.voting_images import VotingImages, voting_images
 
-SAME_OBJECT = 0.55  # the overlap at which targets of two classes are taken to be one thing
+SAME_OBJECT = 0.55  # the IoU at which targets of two classes are taken to be one thing
 
 
 class Tracker:
     """The same frames, times and settings always give the same tracks."""
 
     def __init__(
-        self, models: Sequence[Model], settings: Settings, scenes: dict[str, Scene] | None = None, seed: int = 0
+        self,
+        models: Sequence[Model],
+        settings: Settings,
+        priors: dict[str, ScalePrior] | None = None,
+        first_id: int = 1,
+        seed: int = 0,
     ) -> None:
         if not models or len({model.name for model in models}) < len(models):
             raise InputError("tracking needs at least one model, and no two for the same class")
-        self._settings, self._random, ids = settings, np.random.default_rng(seed), count(1)
-        self._flocks = [Flock(model, settings, ids, self._random) for model in models]
-        self.scenes = {model.name: (scenes or {}).get(model.name) or Scene() for model in models}
+        self._settings, self._random, ids = settings, np.random.default_rng(seed), count(first_id)
+        self._sets = [TargetSet(model, settings, ids, self._random) for model in models]
+        self.priors = {model.name: (priors or {}).get(model.name) or ScalePrior() for model in models}
         self._time: float | None = None
         self._slot = -np.inf  # when the latest analysed frame was due
         self._size = 0, 0
@@ -41,89 +47,101 @@ class Tracker:
 
     def step(self, picture: Picture, time: float) -> list[Track]:
         """Analyse a frame. `time` is in seconds, and must grow."""
-        elapsed = 0.1 if self._time is None else time - self._time
-        period = 1 / self._settings.rate
-        self._time, self._slot = time, self._slot + period if time - self._slot < 1.5 * period else time
+        elapsed = self._advance(time)
         if (picture.width, picture.height) != self._size:
             self._resize(picture.width, picture.height)
-        self._motion.observe(picture)
-        for flock in self._flocks:
-            flock.predict(time, elapsed, self._motion)
-        for search, flocks in self._searches:
-            known = [flock.seen for flock in self._flocks]
-            wanted = self._settings.births or any(not len(flock.seen) for flock in flocks)
-            candidates = search.candidates(picture, self._motion, known, elapsed * wanted, self._random)
-            for flock, boxes in zip(flocks, candidates, strict=True):
-                flock.update(picture, self._motion, boxes)
-                self.scenes[flock.model.name].learn(flock.seen, picture.height, min(elapsed, 1.0))
-        if len(self._flocks) > 1:
+        self.difference.observe(picture)
+        for targets in self._sets:
+            targets.predict(time, elapsed, self.difference)
+        for search, sets in self._searches:
+            for targets, candidates in zip(sets, self._search(search, sets, picture, elapsed), strict=True):
+                targets.update(picture, self.difference, candidates)
+                self.priors[targets.model.name].learn(targets.seen_boxes, picture.height, min(elapsed, 1.0))
+        if len(self._sets) > 1:
             self._settle_classes()
-        for flock in self._flocks:
-            flock.confirm_and_prune()
+        for targets in self._sets:
+            targets.confirm_and_prune()
         return self.tracks(time)
 
     def tracks(self, time: float) -> list[Track]:
         """The tracks as they should be at a time not before the latest step."""
-        return [track for flock in self._flocks for track in flock.tracks(time)]
+        return [track for targets in self._sets for track in targets.tracks(time)]
 
     def alive(self) -> set[int]:
         """The ids that may yet be reported."""
-        return {target.id for flock in self._flocks for target in flock.targets}
+        return {target.id for _, target in self._confirmed()}
 
-    def follow(self, picture: Picture, box: Array, time: float) -> int:
+    def covered(self) -> set[int]:
+        """The ids of those that are unseen because another target is in front of them."""
+        return {
+            each.id for targets, each in self._confirmed() if not targets.seen_now(each) and targets.is_covered(each)
+        }
+
+    def follow(self, picture: Picture, box: Box, time: float) -> int:
         """Follow what is in this box of the frame last analysed, whatever the model makes of it. Returns its id."""
         x, y = box[:2] + box[2:] / 2
         fits = min(box[2:]) >= 4 and max(box[2:]) <= 4 * max(picture.width, picture.height)
         if not (fits and 0 <= x < picture.width and 0 <= y < picture.height):
-            raise InputError(
-                f"the box must be at least 4 pixels across, and lie in the {picture.width}x{picture.height} picture"
-            )
-        nearest = max(self._flocks, key=lambda flock: overlaps(box[None], flock.seen).max(initial=0))
-        return nearest.pin(picture, box, time)
+            width, height = picture.source_size
+            raise InputError(f"the box must be at least 4 pixels across, and lie in the {width}x{height} picture")
+        nearest = max(self._sets, key=lambda targets: pairwise_iou(box[None], targets.seen_boxes).max(initial=0))
+        return nearest.choose(picture, box, time)
 
     def drop(self, track: int) -> bool:
         """End a track, and let nothing start again on its object while that stays in view."""
-        found = [target for flock in self._flocks for target in flock.targets if target.id == track > 0]
+        found = [target for _, target in self._confirmed() if target.id == track]
         for target in found:
-            target.id, target.silenced, target.pinned = 0, True, None
+            target.state, target.chosen = State.DROPPED, None
         return bool(found)
 
     def clear(self) -> None:
-        for flock in self._flocks:
-            flock.targets.clear()
-
-    @property
-    def thumbnail(self) -> Array:
-        return self._motion.thumbnail
+        for targets in self._sets:
+            targets.targets.clear()
 
     def voting_images(self, picture: Picture, track: int = 0) -> VotingImages:
         """For one track, or with 0 for the oldest that is reported."""
         track = track or min((each.id for each in self.tracks(self._time or 0.0)), default=0)
-        owners = ((flock, t) for flock in self._flocks for t in flock.targets if t.id == track > 0)
-        flock, target = next(owners, (self._flocks[0], None))
-        return voting_images(flock.model, picture, target, self._settings)
+        found = ((targets, target) for targets, target in self._confirmed() if target.id == track)
+        targets, target = next(found, (self._sets[0], None))
+        return voting_images(targets.model, picture, target, self._settings)
+
+    def _confirmed(self) -> list[tuple[TargetSet, Target]]:
+        return [(targets, each) for targets in self._sets for each in targets.targets if each.state is State.CONFIRMED]
+
+    def _advance(self, time: float) -> float:
+        """Returns the time since the last step. Slots keep an even pace, unless a frame is very late."""
+        elapsed, period = 0.1 if self._time is None else time - self._time, 1 / self._settings.rate
+        self._time, self._slot = time, self._slot + period if time - self._slot < 1.5 * period else time
+        return elapsed
+
+    def _search(self, search: Search, sets: list[TargetSet], picture: Picture, elapsed: float) -> list[Boxes]:
+        """Candidates for each set. Without births, only a lost target needs any."""
+        if not self._settings.births and all(len(targets.seen_boxes) for targets in sets):
+            return [NO_BOXES] * len(sets)
+        known = np.concatenate([targets.seen_boxes for targets in self._sets])
+        return search.candidates(picture, self.difference, known, elapsed, self._random)
 
     def _resize(self, width: int, height: int) -> None:
         """Models with one descriptor share a search, so that its patches are described once."""
-        groups: dict[bytes, list[Flock]] = {}
-        for flock in self._flocks:
-            groups.setdefault(flock.model.descriptor.graph, []).append(flock)
-            for target in flock.targets:
+        groups: dict[bytes, list[TargetSet]] = {}
+        for targets in self._sets:
+            groups.setdefault(targets.model.descriptor.graph, []).append(targets)
+            for target in targets.targets:
                 target.rescale(np.array([width, height]) / self._size)
-        self._size, self._motion, self._searches = (width, height), Motion(width, height), []
-        for flocks in groups.values():
-            sought = [(flock.model, self.scenes[flock.model.name]) for flock in flocks]
-            self._searches.append((Search(sought, width, height, self._settings), flocks))
+        self._size, self.difference, self._searches = (width, height), FrameDifference(width, height), []
+        for sets in groups.values():
+            sought = [(targets.model, self.priors[targets.model.name]) for targets in sets]
+            self._searches.append((Search(sought, width, height, self._settings), sets))
 
     def _settle_classes(self) -> None:
         """One object gets one class: that of the target which was confirmed, or else which scores higher."""
-        seen = [(flock, target) for flock in self._flocks for target in flock.targets if target.seen_at == self._time]
+        seen = [(targets, target) for targets in self._sets for target in targets.targets if targets.seen_now(target)]
         boxes = boxes_of([target for _, target in seen])
 
         def rank(target: Target) -> tuple[bool, bool, float]:
-            return target.pinned is not None, bool(target.id), target.mean_score
+            return target.chosen is not None, target.state is State.CONFIRMED, target.mean_score
 
-        for i, j in np.argwhere(np.triu(overlaps(boxes, boxes) > SAME_OBJECT, 1)).tolist():
+        for i, j in np.argwhere(np.triu(pairwise_iou(boxes, boxes) > SAME_OBJECT, 1)).tolist():
             if seen[i][0] is not seen[j][0]:
                 loser = min(seen[i][1], seen[j][1], key=rank)
-                loser.belief = loser.belief - 1 if loser.id else min(loser.belief, 0.0)
+                loser.confidence = loser.confidence - 1 if loser.state is State.CONFIRMED else min(loser.confidence, 0)

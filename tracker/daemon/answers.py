@@ -1,30 +1,32 @@
 """A camera's answers to requests."""
 
-from typing import Any
-
-import numpy as np
-
 from codebook.errors import InputError
-from codebook.picture import Picture
-from tracker.daemon.requests import Drop, Follow, ForCamera
-from tracker.events.analysis import Analysis
+from codebook.imaging.picture import Picture
+from tracker.pipeline import Pipeline
+from tracker.protocol.bodies import Fields
+from tracker.protocol.requests import Drop, Follow, ForCamera, Snapshot
+from tracker.video import drawing
 
 
-def answer(request: ForCamera, analysis: Analysis, picture: Picture | None, time: float) -> dict[str, Any]:
+def answer(request: ForCamera, pipeline: Pipeline, picture: Picture | None, time: float) -> Fields:
     """`picture` is the latest that was analysed, at `time`."""
     if isinstance(request, Drop):
-        if not analysis.tracker.drop(request.track):
-            raise InputError(f"{request.camera} has no track {request.track}")
-        return {}
+        return (
+            {} if pipeline.tracker.drop(request.track) else {"error": f"{request.camera} has no track {request.track}"}
+        )
     if picture is None:
-        raise InputError(f"{request.camera} has no picture at the moment")
-    if isinstance(request, Follow):
-        return {"track": analysis.tracker.follow(picture, np.array(request.box), time)}
-    from tracker.video import drawing  # OpenCV is loaded only once somebody looks
+        return {"error": f"{request.camera} has no picture at the moment"}
+    try:
+        if isinstance(request, Follow):
+            return {"track": pipeline.follow(picture, request.box, time)}
+        return snapshot(request, pipeline, picture, time)
+    except InputError as error:
+        return {"error": str(error)}
 
-    tracks = analysis.coast(time)
+
+def snapshot(request: Snapshot, pipeline: Pipeline, picture: Picture, time: float) -> Fields:
+    tracks = pipeline.coast(time)
     image = drawing.render(picture, tracks if request.tracks else [], request.width)
     if request.votes is not None:
-        image = drawing.add_votes(image, analysis.tracker.voting_images(picture, request.votes))
-    described = [analysis.describe(track) for track in tracks]
-    return {"jpeg": drawing.jpeg(image), "size": [picture.width, picture.height], "tracks": described}
+        image = drawing.add_votes(image, pipeline.tracker.voting_images(picture, request.votes))
+    return {"jpeg": drawing.jpeg(image), "size": picture.source_size, "tracks": [*map(pipeline.describe, tracks)]}

@@ -1,186 +1,176 @@
 """One camera's work, inside its own process: connect, decode, track, report, and start again when it fails."""
 
 import math
-import os
+import pickle
+import select
 import time
 from collections import deque
-from contextlib import closing, suppress
+from contextlib import closing
+from multiprocessing.connection import Connection
 
-import msgspec
-
+from codebook.detection.model import Model
 from codebook.errors import InputError
-from codebook.picture import Picture
-from tracker.client.messages import Message, compose
-from tracker.core.scene import Scene
+from codebook.imaging.picture import Picture
+from tracker.config.plan import Plan
 from tracker.core.settings import Settings
-from tracker.core.view import View
-from tracker.daemon import memory
 from tracker.daemon.answers import answer
-from tracker.daemon.feed import STALE, Arrival, Feed
-from tracker.daemon.link import Link
-from tracker.daemon.plan import Plan
-from tracker.daemon.requests import ForCamera
-from tracker.daemon.status import State, Status
-from tracker.events.analysis import Analysis
-from tracker.events.counter import Event
+from tracker.daemon.feed import Arrival, Feed, RecordingEnded
+from tracker.daemon.link import BEAT, OUTAGE, Answer, Events, Handover, Heartbeat, Question, Stop
+from tracker.daemon.pacing import Pacing
+from tracker.daemon.scene_keeper import SceneKeeper
+from tracker.daemon.status import new_report
+from tracker.events.counter import Counter
+from tracker.pipeline import Pipeline
+from tracker.protocol.bodies import CameraState, Fields
+from tracker.protocol.messages import compose
 from tracker.video.clock import Clock
 from tracker.video.source import Frame, SourceError
 
-BEAT = 1.0  # seconds between status messages
-SAVE_EVERY = 300.0
-FRESH = 0.15  # an older frame is not analysed if a newer one is waiting
-KEY_FRAME_WAIT = 20.0  # for which packets may come without giving a picture
+KEY_FRAME_WAIT = 20.0  # seconds for which packets may come without giving a picture
 OVERLOAD_BEATS = 5  # over which a tenth of the due frames must be skipped
+TURN_PATIENCE = 5.0  # seconds before a turn is reported, where no counting waits on it
 
 
 class CameraLoop:
-    def __init__(self, plan: Plan, run: str, link: Link) -> None:
+    def __init__(self, plan: Plan, models: list[Model], run: str, handover: Handover | None, link: Connection) -> None:
         self._plan, self._run, self._link = plan, run, link
-        self.stopping = False
-        self._status = Status()
-        scenes, self._view = self._recall()
-        self._settings = Settings(rate=plan.camera.rate)
-        self._analysis = Analysis(plan.models, plan.places, plan.camera.counts, self._settings, scenes)
-        self._saved = self._analysed_at = time.monotonic()
-        self._reported = self._skipped_at = self._viewed = -math.inf
+        self._orders = select.poll()
+        self._orders.register(link, select.POLLIN)
+        self._stop: Stop | None = None
+        self._report, self._reported = new_report(), -math.inf
         self._tallies = deque([(0, 0)], OVERLOAD_BEATS)  # of analysed and skipped frames, at each beat
-        self._time = 0.0  # of the latest analysed frame, as the tracker counts
         self._picture: Picture | None = None
+        self._scene = SceneKeeper(plan)
+        # The latest analysed frame's time as the tracker counts, by the monotonic clock, and within a recording
+        start = handover or Handover(b"", run, 0.0, time.monotonic(), 0.0)
+        saved, self._lineage, self._time, self._analysed_at, self._position = start
+        counter = pickle.loads(saved) if saved else Counter(plan.places, self._lineage)
+        self._pipeline = Pipeline(models, Settings(rate=plan.options.rate), counter, plan.counts, self._scene.priors)
+        self._switch_to(plan)
+
+    def stop(self) -> None:
+        self._stop = Stop(visits_go_on=False)
 
     def run(self) -> None:
-        """Until a recording ends or `stopping` is set."""
+        """Until a recording ends, or it is told to stop."""
         try:
-            while not self.stopping:
+            while not self._stop:
                 self._connect()
-        except EOFError:
-            self._announce(self._analysis.finish(), time.time())
-            self._enter("ended")
-        self._announce(self._analysis.finish(), time.time())
-        self._save()
+        except RecordingEnded as cause:
+            self._announce(self._pipeline.finish())
+            self._enter("ended", str(cause) or None)
+        else:
+            counter = self._pipeline.counter
+            self._announce(counter.end_tracks() if self._stop.visits_go_on else counter.finish())
+            self._beat()
+        self._scene.save()
 
     def _connect(self) -> None:
         try:
-            with closing(Feed(self._plan)) as feed:
+            with closing(Feed(self._plan, self._position)) as feed:
                 self._watch(feed)
         except InputError as error:
+            if not (self._plan.address.live or self._plan.loop):
+                raise RecordingEnded(str(error)) from None
             self._picture = None
+            self._scene.tamper.look_again()
             self._enter("lost", str(error))
             until = time.monotonic() + (error.retry if isinstance(error, SourceError) else 1)
-            while time.monotonic() < until and not self.stopping:
+            while time.monotonic() < until and not self._stop:
                 self._attend()
                 time.sleep(0.1)
 
     def _watch(self, feed: Feed) -> None:
-        clock, offset, dropping, pictured = None, 0.0, False, time.monotonic()
-        while not self.stopping:
-            self._attend()
+        clock, offset, pacing = None, 0.0, Pacing(time.monotonic())
+        pictured = time.monotonic()
+        while not self._stop:
             arrival = feed.next(0.25)
-            now, timeout = time.monotonic(), self._plan.camera.timeout
-            if arrival and (now - arrival.moment > STALE or (dropping and not arrival.packet.key)):
-                dropping, self._skipped_at = True, now
-                self._status.frames += 1
-                self._status.skipped += 1
-            elif arrival:
-                dropping = False
+            now, timeout = time.monotonic(), self._plan.options.timeout + feed.segment
+            if arrival and pacing.decodes(now, arrival.received, feed.waiting > 0, arrival.packet.key, feed.segment):
                 for frame in arrival.packet.decode():
                     if clock is None:  # the tracker's time runs on through an outage
                         clock, offset = Clock(feed.rate), self._time + now - self._analysed_at
-                    pictured = now
-                    self._take(frame, offset + clock.tick(frame.time), arrival, feed)
-            if now - pictured > KEY_FRAME_WAIT + timeout:
+                    pictured, when = now, offset + clock.tick(frame.time)
+                    self._report["frames"] += 1
+                    if not self._pipeline.tracker.due(when):
+                        continue
+                    if pacing.analyses(now):
+                        self._analyse(frame, when, arrival)
+                    else:
+                        self._report["skipped"] += 1
+            elif arrival:
+                self._report["frames"] += 1
+                self._report["skipped"] += 1
+            if arrival and now - pictured > KEY_FRAME_WAIT + timeout and now - pacing.skipped_at > timeout:
                 raise SourceError(f"{self._plan.address.label}: sends no picture that can be decoded")
-            if now - pictured > timeout / 2 and self._status.state == "live" and now - self._skipped_at > timeout / 2:
+            if now - max(pictured, pacing.skipped_at) > timeout / 2 and self._report["state"] == "live":
                 self._enter("stalled", "no new picture")
+            self._attend()
 
-    def _take(self, frame: Frame, when: float, arrival: Arrival, feed: Feed) -> None:
-        status, analysis, now = self._status, self._analysis, time.monotonic()
-        status.frames += 1
-        if not analysis.tracker.due(when):
-            return
-        if now - arrival.moment > FRESH and feed.waiting and now - self._analysed_at < STALE:
-            status.skipped += 1
-            self._skipped_at = now
-            return
-        self._picture, self._time = (picture := frame.picture()), when
-        tracks, events = analysis.step(picture, when)
-        self._analysed_at = time.monotonic()
-        age = self._analysed_at - arrival.moment
-        status.analysed, status.tracks, status.age = status.analysed + 1, len(tracks), max(status.age, age)
-        fields = {
-            "frame": status.frames,
-            "size": [picture.width, picture.height],
-            "tracks": [*map(analysis.describe, tracks)],
-        }
-        if analysis.counter.occupancy:
-            fields["occupancy"] = analysis.counter.occupancy
-        arrived = time.time() - age
-        self._link.send(compose("tracks", self._plan.name, self._run, status.analysed, arrived, **fields).pack())
-        self._announce(events, arrived)
-        if when - self._viewed >= 1:
-            self._viewed = when
-            if self._view.observe(analysis.tracker.thumbnail, when):
-                for scene in analysis.tracker.scenes.values():
-                    scene.heights[:] = 0
+    def _analyse(self, frame: Frame, when: float, arrival: Arrival) -> None:
+        report, pipeline = self._report, self._pipeline
+        self._picture = picture = frame.picture()
+        tracks, events = pipeline.step(picture, when)
+        self._time, self._analysed_at, self._position = when, time.monotonic(), arrival.position
+        report["analysed"] += 1
+        report["tracks"], report["age"] = len(tracks), max(report["age"], self._analysed_at - arrival.received)
+        fields = {"frame": report["frames"], "size": picture.source_size, "tracks": [*map(pipeline.describe, tracks)]}
+        if self._plan.places.zones:
+            fields["occupancy"] = pipeline.counter.occupancy
+        made = time.time() - (self._analysed_at - arrival.due)
+        self._link.send(compose("tracks", self._plan.name, self._run, report["analysed"], made, **fields).pack())
+        self._announce(events, made)
+        self._scene.observe(pipeline, when)
         self._enter("live")
 
-    def _announce(self, events: list[Event], moment: float) -> None:
-        """The supervisor's log gives each its sequence number."""
-        for event in events:
-            self._link.send(
-                compose("events", self._plan.name, self._run, 0, moment, frame=self._status.frames, **event).pack()
-            )
+    def _handover(self) -> Handover:
+        counter = pickle.dumps(self._pipeline.counter) if self._plan.counts else b""
+        return Handover(counter, self._lineage, self._time, self._analysed_at, self._position)
 
-    def _enter(self, state: State, cause: str | None = None) -> None:
-        if (state, cause) != (self._status.state, self._status.cause):
-            self._status.state, self._status.cause = state, cause
+    def _announce(self, events: list[Fields], moment: float | None = None) -> None:
+        """The supervisor's log gives each its sequence number."""
+        if events:
+            head = "events", self._plan.name, self._run, 0, moment or time.time()
+            bodies = [compose(*head, frame=self._report["frames"], **event).body for event in events]
+            self._link.send(Events(bodies, self._handover()))
+
+    def _enter(self, state: CameraState, cause: str | None = None) -> None:
+        if (state, cause) != (self._report["state"], self._report["cause"]):
+            self._report["state"], self._report["cause"] = state, cause
             self._beat()
+
+    def _switch_to(self, plan: Plan) -> None:
+        self._plan, self._pipeline.counts, counter = plan, plan.counts, self._pipeline.counter
+        self._announce(counter.rearrange(plan.places) + ([] if plan.counts else counter.finish()))
 
     def _attend(self) -> None:
         """Called from the loop that does the work, so that silence means a hang."""
+        order = self._link.recv() if self._orders.poll(0) else None
+        if isinstance(order, Question):
+            self._link.send(Answer(order.ticket, answer(order.request, self._pipeline, self._picture, self._time)))
+        elif isinstance(order, Plan):
+            self._switch_to(order)
+        elif isinstance(order, Stop):
+            self._stop = order
         now = time.monotonic()
-        if frame := self._link.receive():
-            ticket, request = msgspec.msgpack.decode(frame, type=tuple[int, ForCamera])
-            try:
-                reply = answer(request, self._analysis, self._picture, self._time)
-            except InputError as error:
-                reply = {"error": str(error)}
-            self._link.send(Message("reply", {"ticket": ticket} | reply).pack())
         if now - self._reported >= BEAT:
-            if now - self._analysed_at > self._settings.keep:
-                self._announce(self._analysis.finish(), time.time())
-            if now - self._saved > SAVE_EVERY:
-                self._save()
+            if self._report["state"] != "live" and now - self._analysed_at > OUTAGE:
+                self._announce(self._pipeline.finish())
             self._beat()
 
     def _beat(self) -> None:
-        status, now = self._status, time.monotonic()
-        live = status.state == "live"
+        report, pose = self._report, self._pipeline.pose
         analysed, skipped = self._tallies[0]
-        status.overloaded = status.skipped - skipped > max(3, (status.analysed - analysed) / 9)
-        self._tallies.append((status.analysed, status.skipped))
-        status.view, status.tracks = self._view.fault if live else None, status.tracks * live
-        status.occupancy = self._analysis.counter.occupancy
-        status.cpu, status.age = round(time.process_time(), 3), round(status.age, 4)
-        self._link.send(Message("status", msgspec.structs.asdict(status)).pack())
-        self._reported, status.age = now, 0.0
-
-    def _recall(self) -> tuple[dict[str, Scene], View]:
-        path = self._plan.memory
-        try:
-            if self._plan.address.live and os.path.exists(path):
-                return memory.recall(path)
-        except (InputError, OSError) as error:
-            self._status.warning = f"{error}; the scene is being learned again"
-            with suppress(OSError):
-                path.replace(path.with_suffix(".unreadable"))  # it may be a newer release's
-        return {}, View()
-
-    def _save(self) -> None:
-        """A recording starts afresh each time, so that it always gives the same tracks."""
-        self._saved = time.monotonic()
-        if self._plan.address.live and self._status.analysed:
-            try:
-                memory.remember(self._plan.memory, self._analysis.tracker.scenes, self._view)
-                self._status.warning = None
-            except (InputError, OSError) as error:
-                self._status.warning = f"what was learned of the scene cannot be saved: {error}"
+        report["overloaded"] = report["skipped"] - skipped > max(3, (report["analysed"] - analysed) / 9)
+        self._tallies.append((report["analysed"], report["skipped"]))
+        report["view"], report["paused"] = None, False
+        if report["state"] == "live":
+            report["paused"] = pose.turned and self._plan.counts
+            turned = pose.turned_at is not None and (report["paused"] or self._time - pose.turned_at >= TURN_PATIENCE)
+            report["view"] = "turned" if turned else self._scene.tamper.fault
+        else:
+            report["tracks"] = 0
+        report["occupancy"], report["warning"] = self._pipeline.counter.occupancy, self._scene.warning
+        report["cpu"], report["age"] = round(time.process_time(), 3), round(report["age"], 4)
+        self._link.send(Heartbeat(report, self._handover()))
+        self._reported, report["age"] = time.monotonic(), 0.0

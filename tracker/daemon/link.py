@@ -1,35 +1,57 @@
-"""The connection between the supervisor and a camera's process. A stopped process cannot leave the other waiting."""
+"""The connection between the supervisor and a camera's process, and what they say to each other."""
 
 import socket
+import struct
+from multiprocessing.connection import Connection
+from typing import NamedTuple
 
-PIECE = 1 << 16
+from tracker.protocol.bodies import Fields, Report
+from tracker.protocol.requests import ForCamera
+
+BEAT = 1.0  # seconds between reports
+OUTAGE = 15.0  # seconds without a picture, after which a camera's visits end
+STUCK = 2  # seconds for which the supervisor waits on a process that stopped in the middle of a message
 
 
-class Link:
-    """Carries frames of any length, as datagrams whose first byte says whether more of the frame follows."""
+class Handover(NamedTuple):
+    """What a camera's next process needs to go on with the same visits."""
 
-    def __init__(self, end: socket.socket) -> None:
-        self.socket = end
-        self._pieces: list[bytes] = []
+    counter: bytes  # pickled
+    lineage: str  # with which the ids of its visits start
+    time: float  # of the latest analysed frame, as the tracker counts
+    moment: float  # and by the monotonic clock, which all processes share
+    position: float  # seconds into a recording
 
-    @staticmethod
-    def pair() -> tuple["Link", "Link"]:
-        one, other = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        return Link(one), Link(other)
 
-    def send(self, frame: bytes, wait: bool = True) -> None:
-        for start in range(0, len(frame), PIECE):
-            more = b"+" if start + PIECE < len(frame) else b"."
-            self.socket.send(more + frame[start : start + PIECE], 0 if wait else socket.MSG_DONTWAIT)
+# From a camera. Its tracks come as bytes, ready to be published.
+class Events(NamedTuple):
+    bodies: list[Fields]
+    handover: Handover  # as things stand after them
 
-    def receive(self) -> bytes | None:
-        """A frame, if a whole one has come. Raises ConnectionError once the other end has gone."""
-        try:
-            while piece := self.socket.recv(PIECE + 1, socket.MSG_DONTWAIT):
-                self._pieces.append(piece[1:])
-                if piece[:1] == b".":
-                    frame, self._pieces = b"".join(self._pieces), []
-                    return frame
-        except BlockingIOError:
-            return None
-        raise ConnectionResetError
+
+class Heartbeat(NamedTuple):
+    report: Report
+    handover: Handover
+
+
+class Answer(NamedTuple):
+    ticket: int
+    body: Fields
+
+
+# To a camera. A `Plan` gives it new places.
+class Question(NamedTuple):
+    ticket: int
+    request: ForCamera
+
+
+class Stop(NamedTuple):
+    visits_go_on: bool
+
+
+def impatient(descriptor: int) -> Connection:
+    """The supervisor's end. A process that is stopped can hold it up only briefly, and it then raises OSError."""
+    end = socket.socket(fileno=descriptor)
+    for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
+        end.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", STUCK, 0))
+    return Connection(end.detach())

@@ -1,30 +1,32 @@
-"""How a camera is doing: the body of a status message."""
+"""How a camera is doing."""
 
-from typing import Literal
-
-import msgspec
-
-State = Literal["connecting", "live", "stalled", "lost", "ended"]
+from tracker.protocol.bodies import CameraState, Report
 
 
-class Status(msgspec.Struct):
-    state: State = "connecting"
-    cause: str | None = None
-    view: str | None = None  # covered, blinded, frozen or turned
-    overloaded: bool = False
-    warning: str | None = None
-    frames: int = 0  # these three count from the start of the run
-    analysed: int = 0
-    skipped: int = 0
-    tracks: int = 0
-    occupancy: dict[str, int] = {}
-    age: float = 0.0  # seconds from arrival to result, the worst since the last status
-    cpu: float = 0.0  # seconds used
+def new_report(state: CameraState = "connecting", cause: str | None = None) -> Report:
+    return Report(
+        state=state,
+        cause=cause,
+        view=None,
+        paused=False,
+        overloaded=False,
+        warning=None,
+        frames=0,
+        analysed=0,
+        skipped=0,
+        tracks=0,
+        occupancy={},
+        age=0.0,
+        cpu=0.0,
+    )
 
-    def trouble(self) -> str | None:
-        """In an operator's words; None when all is well."""
-        if self.state not in ("live", "ended"):
-            return f"{self.state}: {self.cause}" if self.cause else self.state
-        if self.view:
-            return f"the camera seems {self.view}"
-        return "overloaded: frames are being skipped" if self.overloaded else None
+
+def trouble(report: Report) -> str | None:
+    """The worst of it, in an operator's words; None when all is well."""
+    if report["state"] not in ("live", "ended") or report["cause"]:
+        return f"{report['state']}: {report['cause']}" if report["cause"] else report["state"]
+    if report["paused"]:
+        return "the camera seems turned, so counting is paused"
+    if report["view"]:
+        return "the picture is too dark" if report["view"] == "dark" else f"the camera seems {report['view']}"
+    return "overloaded: frames are being skipped" if report["overloaded"] else report["warning"]

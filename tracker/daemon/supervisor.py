@@ -3,7 +3,7 @@
 import logging
 import signal
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -12,16 +12,17 @@ import msgpack
 import zmq
 
 from codebook.errors import InputError
-from tracker.client.messages import Message
-from tracker.daemon.config import Config
-from tracker.daemon.desk import Answer, Desk
-from tracker.daemon.outlets import Outlets
-from tracker.daemon.plan import Plan, make_plans
-from tracker.daemon.sockets import Sockets, read_keys
+from tracker.config.loading import Config
+from tracker.config.plan import Plan
+from tracker.daemon.launcher import Launcher
+from tracker.daemon.link import Answer, Events
+from tracker.daemon.router import RequestRouter
+from tracker.daemon.sinks.sinks import Sinks
+from tracker.daemon.sinks.zeromq import Sockets, read_keys
 from tracker.daemon.systemd import notify
-from tracker.daemon.worker import HANG, Worker, bury
-from tracker.events.warm import warm_up
-from tracker.footprint import release_start_code
+from tracker.daemon.worker import HANG, Worker
+from tracker.protocol.bodies import Fields
+from tracker.protocol.requests import Request
 
 log = logging.getLogger(__name__)
 TICK = 0.1
@@ -32,82 +33,107 @@ class Supervisor:
     def __init__(self, load: Callable[[], Config]) -> None:
         self._load = load
         self._workers: dict[str, Worker] = {}
+        self._launcher = Launcher(self._meanwhile)
         self._stopping = self._reloading = False
-        self._petted = 0.0
-        signal.signal(signal.SIGHUP, self.reload_soon)
+        self._tended = self._housekept = self._petted = time.monotonic()
+        signal.signal(signal.SIGHUP, lambda *_: self.reload_soon())
         self.config = load()
 
-    def reload_soon(self, *_: object) -> None:
+    # These three, and `config`, may be used from any thread once `run` has called `on_listening`.
+    def reload_soon(self) -> None:
         self._reloading = True
 
-    def run(self) -> None:
-        """Until SIGTERM or SIGINT, or until every camera is a recording that has ended."""
-        release_start_code()
-        plans = make_plans(self.config)
-        with (
-            closing(Sockets(self.config)) as self._sockets,
-            closing(Outlets(self.config, self._sockets)) as self.outlets,
-        ):
-            self.desk = Desk(self.outlets)
-            self.outlets.prepare(plans.values())
-            if self.config.web:
-                from tracker.daemon.web.server import serve  # those who do without it do not pay for it
+    def statuses(self) -> dict[str, Fields]:
+        return self._sinks.statuses
 
-                serve(self)
-            try:
-                self._adopt(plans)
-                for number in (signal.SIGTERM, signal.SIGINT):
-                    signal.signal(number, lambda *_: setattr(self, "_stopping", True))
-                log.info("publishing on %s", self.config.publish.bind)
-                notify("READY=1")
-                while not self._stopping and any(w.link or w.status.state != "ended" for w in self._workers.values()):
-                    self._tend()
-                    self._relay(TICK)
-            finally:
-                notify("STOPPING=1")
-                self._stop(self._workers.values())
+    def ask(self, request: Request) -> Fields:
+        return self._router.ask(request)
+
+    def run(self, on_listening: Callable[[], None] = lambda: None) -> None:
+        """Until SIGTERM or SIGINT, or until every camera is a recording that has ended."""
+        with closing(self._launcher):
+            plans = self._launcher.make_plans(self.config)
+            with (
+                closing(Sockets(self.config)) as self._sockets,
+                closing(Sinks(self.config, self._sockets)) as self._sinks,
+            ):
+                self._router = RequestRouter(self._sinks)
+                self._sinks.prepare(plans.values())
+                on_listening()
+                try:
+                    self._adopt(plans)
+                    self._loop()
+                finally:
+                    notify("STOPPING=1")
+                    self._retire(dict.fromkeys(self._workers.values(), False))
+
+    def _loop(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: setattr(self, "_stopping", True))
+        log.info("publishing on %s", self.config.publish.bind)
+        notify("READY=1")
+        while not self._stopping and not all(worker.ended for worker in self._workers.values()):
+            if self._reloading:
+                self._reload()
+            self._tend()
+            self._relay(TICK)
+        if not self._stopping and any(worker.report["cause"] for worker in self._workers.values()):
+            raise InputError("a recording broke off before its end")
+
+    def _meanwhile(self) -> None:
+        """While the launcher is busy, the cameras that are running go on."""
+        if self._workers:
+            self._relay(0.01)
 
     def _relay(self, seconds: float) -> None:
+        """Hand on messages and requests for so long."""
         until = time.monotonic() + seconds
-        readers = {worker.link.socket.fileno(): worker for worker in self._workers.values() if worker.link}
         while (left := until - time.monotonic()) > 0:
+            readers = {worker.link.fileno(): worker for worker in self._workers.values() if worker.link}
             sources: list[Any] = [*self._sockets.all, *readers]
             for ready, _ in zmq.zmq_poll([(each, zmq.POLLIN) for each in sources], int(1000 * left) + 1):
                 if ready in readers:
                     self._hear(readers[ready])
-                    if not readers[ready].link:
-                        del readers[ready]
                 else:
                     for envelope, frame in self._sockets.requests():
-                        self.desk.take_frame(frame, partial(self._reply, envelope), self._workers)
-        self.outlets.flush()
+                        self._router.take_frame(frame, partial(self._reply, envelope), self._workers)
+        self._sinks.flush()
         for worker in self._workers.values():
-            self.outlets.announce(worker)
+            self._sinks.announce(worker)
+        self._feed_watchdog()
 
     def _hear(self, worker: Worker) -> None:
-        for frame in worker.receive():
-            if frame.startswith(b"reply "):
-                self.desk.answered(Message.unpack(frame).body)
+        for message in worker.receive():
+            if isinstance(message, Answer):
+                self._router.answered(message)
+            elif isinstance(message, Events):
+                self._sinks.add_events(message.bodies)
             else:
-                self.outlets.take(frame)
+                self._sockets.publish(message)
 
-    def _reply(self, envelope: list[bytes], answer: Answer) -> None:
+    def _reply(self, envelope: list[bytes], answer: Fields) -> None:
         self._sockets.reply(envelope, msgpack.packb(answer))
 
     def _tend(self) -> None:
-        if self._reloading:
-            self._reload()
-            return  # what the workers sent meanwhile is read before any is taken to have hung
-        bury()
+        # Time in which this process did not run, as when the whole daemon is paused, is no camera's silence.
+        now = time.monotonic()
+        elapsed, self._tended = min(now - self._tended, 5 * TICK), now
         self._sockets.guard_memory()
-        self.desk.tend(self._workers)
+        self._router.tend(self._workers)
+        if now - self._housekept > 1 or not all(worker.link or worker.ended for worker in self._workers.values()):
+            self._housekept = now
+            self._sinks.tend(self._workers.values())
         for worker in self._workers.values():
-            worker.tend()
-        # The watchdog is fed only while some camera's own loop is turning, whether or not the camera answers.
+            worker.tend(self._launcher, elapsed)
+
+    def _feed_watchdog(self) -> None:
+        """Only while some camera's own loop is turning, whether or not the camera answers."""
         now = time.monotonic()
         if now - self._petted > 1 and any(now - worker.progressed < HANG for worker in self._workers.values()):
-            live = sum(worker.status.state == "live" for worker in self._workers.values())
-            notify("WATCHDOG=1", f"STATUS={live} of {len(self._workers)} cameras live")
+            statuses = self._sinks.statuses.values()
+            live, warnings = sum(body["state"] == "live" for body in statuses), {body["warning"] for body in statuses}
+            summary = "; ".join([f"{live} of {len(self._workers)} cameras live", *sorted(filter(None, warnings))])
+            notify("WATCHDOG=1", f"STATUS={' '.join(summary.split())}")
             self._petted = now
 
     def _reload(self) -> None:
@@ -118,35 +144,41 @@ class Supervisor:
             for table in ("publish", "control", "web", "mqtt", "state"):
                 if getattr(config, table) != getattr(self.config, table):
                     raise InputError(f"a change to [{table}] needs a restart")
-            plans, (_, clients) = make_plans(config), read_keys(config)
-            self.outlets.prepare(plans.values())
+            plans, (_, clients) = self._launcher.make_plans(config), read_keys(config)
+            self._sinks.prepare(plans.values())
+            restarted = self._adopt(plans)
         except (InputError, OSError) as error:
             log.error("the new config is refused, and the old one goes on: %s", error, extra={"always": True})
         else:
             self.config = config
             self._sockets.allow(clients)
-            log.info("reloaded: %d of %d cameras start afresh", self._adopt(plans), len(plans), extra={"always": True})
+            log.info("reloaded: %d of %d cameras start afresh", restarted, len(plans), extra={"always": True})
         notify("READY=1")
 
     def _adopt(self, plans: dict[str, Plan]) -> int:
-        """Leave alone each camera whose plan is unchanged. Returns how many others there are."""
-        kept = {name: worker for name, worker in self._workers.items() if worker.plan == plans.get(name)}
-        needs = [(plan.models, plan.places, plan.camera.counts) for name, plan in plans.items() if name not in kept]
-        for n, need in enumerate(needs):
-            if need not in needs[:n]:
-                warm_up(*need)
-        release_start_code()
-        self._stop([worker for name, worker in self._workers.items() if name not in kept])
-        self._workers = {name: kept.get(name) or Worker(plan) for name, plan in plans.items()}
-        self.outlets.adopt(plans)
+        """Restart only the cameras that cannot switch to their new plan. Returns how many start afresh."""
+        self._launcher.prepare(list(plans.values()))
+        old = {name: worker for name, worker in self._workers.items() if name in plans}
+        kept = {name for name, worker in old.items() if worker.plan.can_switch_to(plans[name])}
+        continued = {
+            name for name, worker in old.items() if worker.plan.same_scene_as(plans[name]) and not worker.ended
+        }
+        self._retire({worker: name in continued for name, worker in self._workers.items() if name not in kept})
+        self._workers = {
+            name: old[name] if name in kept else Worker(plan, old[name].handover if name in continued else None)
+            for name, plan in plans.items()
+        }
+        for name in kept:
+            old[name].switch_to(plans[name])
+        self._sinks.adopt(plans)
         self._sockets.guard_memory(settled=True)
         return len(plans) - len(kept)
 
-    def _stop(self, workers: Collection[Worker]) -> None:
-        for worker in workers:
-            worker.retire()
+    def _retire(self, visits_go_on: dict[Worker, bool]) -> None:
+        for worker, go_on in visits_go_on.items():
+            worker.retire(go_on)
         deadline = time.monotonic() + GRACE
-        while any(worker.link for worker in workers) and time.monotonic() < deadline:
+        while any(worker.link for worker in visits_go_on) and time.monotonic() < deadline:
             self._relay(0.02)
-        for worker in workers:
+        for worker in visits_go_on:
             worker.kill()

@@ -17,6 +17,11 @@ def notify(*lines: str) -> None:
             link.sendto("\n".join(lines).encode(), socket.MSG_DONTWAIT, "\0" + path[1:] if path[0] == "@" else path)
 
 
+def log_to_journal() -> None:
+    logging.basicConfig(level=logging.WARNING, handlers=[Journal()])
+    logging.getLogger("tracker").setLevel(logging.INFO)
+
+
 class Journal(logging.Handler):
     """Writes to standard error. A line that keeps coming is written three times, then counted."""
 

@@ -1,127 +1,114 @@
-"""A camera's process, as the supervisor sees it.
+"""A camera's process, as the supervisor sees it. A crash or a hang in a decoder costs one, which is started again."""
 
-It is forked from the supervisor, whose libraries, kernels and models it therefore shares. A crash or a hang in a
-decoder costs one process, which is started again.
-"""
-
-import gc
 import os
 import secrets
 import signal
 import time
-import traceback
 from collections.abc import Iterator
-from typing import NoReturn
+from contextlib import suppress
+from multiprocessing.connection import Connection
 
-import msgspec
+from codebook.errors import InputError
+from tracker.config.plan import Plan
+from tracker.daemon.launcher import Launcher
+from tracker.daemon.link import OUTAGE, Answer, Events, Handover, Heartbeat, Question, Stop
+from tracker.daemon.status import new_report
 
-from tracker.client.messages import Message
-from tracker.daemon.camera import CameraLoop
-from tracker.daemon.link import Link
-from tracker.daemon.plan import Plan
-from tracker.daemon.status import Status
-
-SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 HANG = 10.0  # seconds of silence after which a process is killed
-_dying: set[int] = set()
+STEADY = 30.0  # seconds of life after which an earlier failure no longer delays a restart
 
 
 class Worker:
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.status = Status()
-        self.news = False  # a status is waiting to be published
+    def __init__(self, plan: Plan, handover: Handover | None = None) -> None:
+        self.plan, self.handover = plan, handover
+        self.report = new_report()
+        self.has_news = False  # a report is waiting to be published
         self.run = ""
         self.restarts = 0
-        self.link: Link | None = None
-        self.progressed = self._heard = time.monotonic()
+        self.link: Connection | None = None
+        self.progressed = time.monotonic()  # when its loop last turned
+        self._silence = 0.0
         self._pid = self._failures = 0
         self._started = self._due = 0.0
         self._retired = False
 
-    def tend(self) -> None:
-        """Start the process when that is due, and kill it if it hangs."""
-        now = time.monotonic()
-        if self.link and now - self._heard > HANG:
-            self._lost("its process hung")
-        elif not self.link and self.status.state != "ended" and now >= self._due:
-            try:
-                self._start()
-            except OSError as error:
-                self._lost(f"its process cannot be started: {error.strerror}")
+    @property
+    def ended(self) -> bool:
+        return not self.link and self.report["state"] == "ended"
 
-    def receive(self) -> Iterator[bytes]:
-        """The frames that the process has sent, except statuses, which are kept."""
+    @property
+    def lineage(self) -> str | None:
+        """With which the ids of its visits start, while they may still go on."""
+        if self.link:
+            return self.handover.lineage if self.handover else self.run
+        fresh = self.handover and time.monotonic() - self.handover.moment < OUTAGE
+        return self.handover.lineage if self.handover and fresh else None
+
+    def tend(self, launcher: Launcher, elapsed: float) -> None:
+        """Start the process when that is due, and kill it if it has hung for so many more seconds."""
+        self._silence += elapsed
+        if self.link and self._silence > HANG:
+            self._lose("its process hung")
+        elif not self.link and not self.ended and time.monotonic() >= self._due:
+            self._start(launcher)
+
+    def receive(self) -> Iterator[bytes | Events | Answer]:
+        """One message, if the link is readable. A heartbeat is kept here."""
         try:
-            while self.link and (frame := self.link.receive()):
-                self._heard = time.monotonic()
-                if frame.startswith(b"status "):
-                    self.status = msgspec.convert(Message.unpack(frame).body, Status)
-                    self.progressed, self.news = self._heard, True
-                else:
-                    yield frame
-        except ConnectionError:
-            if self._retired or self.status.state == "ended":
+            message = self.link.recv() if self.link else None
+        except (EOFError, OSError) as error:
+            if self._retired or self.report["state"] == "ended":
                 self.kill()
             else:
-                self._lost("its process crashed")
+                self._lose("its process hung" if isinstance(error, BlockingIOError) else "its process crashed")
+            return
+        self._silence = 0.0
+        if isinstance(message, Events | Heartbeat):
+            self.handover = message.handover
+        if isinstance(message, Heartbeat):
+            self.report, self.progressed, self.has_news = message.report, time.monotonic(), True
+        elif message:
+            yield message
 
-    def retire(self) -> None:
+    def send(self, message: Question | Plan | Stop) -> None:
+        try:
+            if self.link:
+                self.link.send(message)
+        except BlockingIOError:
+            self._lose("its process hung")
+        except OSError:  # it has died, and its last messages are yet to be read
+            pass
+
+    def switch_to(self, plan: Plan) -> None:
+        if plan != self.plan:
+            self.plan = plan
+            self.send(plan)
+
+    def retire(self, visits_go_on: bool) -> None:
         """Ask the process to end its tracks, save its scene and stop."""
         self._retired = True
-        if self.link:
-            os.kill(self._pid, signal.SIGTERM)
+        self.send(Stop(visits_go_on))
 
     def kill(self) -> None:
         if self.link:
-            self.link.socket.close()
-            os.kill(self._pid, signal.SIGKILL)
-            _dying.add(self._pid)
+            self.link.close()
             self.link = None
+            with suppress(ProcessLookupError):
+                os.kill(self._pid, signal.SIGKILL)
 
-    def _lost(self, cause: str) -> None:
+    def _lose(self, cause: str) -> None:
         self.kill()
         now = time.monotonic()
-        self._failures = 0 if now - self._started > 30 else self._failures + 1
+        self._failures = 0 if now - self._started > STEADY else self._failures + 1
         self._due, self.restarts = now + min(3.0, 0.5 * self._failures), self.restarts + 1
-        self.status, self.news = Status("lost", cause), True
+        self.report, self.has_news = new_report("lost", cause), True
 
-    def _start(self) -> None:
-        self.run = secrets.token_hex(8)
-        self._started = self._heard = time.monotonic()
-        ours, theirs = Link.pair()
-        signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
+    def _start(self, launcher: Launcher) -> None:
+        run, self._started = secrets.token_hex(8), time.monotonic()
+        if self.handover and not self.lineage:  # its visits have ended, but a recording still goes on where it was
+            self.handover = self.handover._replace(counter=b"", lineage=run)
         try:
-            self._pid = os.fork()
-            if not self._pid:
-                _child(self.plan, self.run, theirs)
-            self.link = ours
-        finally:
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
-            theirs.socket.close()
-
-
-def bury() -> None:
-    """Collect killed processes without waiting, since one that is stuck in a driver may take any time to die."""
-    _dying.difference_update([pid for pid in _dying if os.waitpid(pid, os.WNOHANG)[0]])
-
-
-def _child(plan: Plan, run: str, link: Link) -> NoReturn:
-    try:
-        gc.freeze()  # the supervisor's objects are never collected here, so their pages stay shared
-        os.closerange(3, link.socket.fileno())
-        os.closerange(link.socket.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
-        os.nice(3)  # under overload, publishing comes first
-        loop = CameraLoop(plan, run, link)
-        for number in SIGNALS:
-            signal.signal(number, signal.SIG_IGN)
-        signal.signal(signal.SIGTERM, lambda *_: setattr(loop, "stopping", True))
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
-        loop.run()
-    except ConnectionError:  # the supervisor is gone
-        pass
-    except Exception as error:  # its text is left out, because it might hold a password
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        os.write(2, f"{plan.name}: {type(error).__name__} at {place.filename}:{place.lineno}\n".encode())
-    finally:
-        os._exit(0)
+            self._pid, self.link = launcher.start(self.plan, run, self.handover)
+            self.run, self._silence = run, 0.0
+        except (InputError, OSError, EOFError) as error:
+            self._lose(f"its process cannot be started: {error}")

@@ -1,166 +1,297 @@
-"""The event log: one SQLite file, with the lifetime totals that outlast its retention."""
+"""The event log: it numbers each camera's events, and keeps them through any fault of the disk.
 
+No number is given twice. Whatever is published is first in the log or in its spool, and where that cannot be known,
+as after a power cut, the numbers jump ahead.
+"""
+
+import ctypes
+import errno
+import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
 
 import msgpack
 
 from codebook.errors import InputError
+from tracker.events import log_file
 from tracker.events.places import Places
+from tracker.events.spool import Spool
+from tracker.events.unfinished import CLOSING, OPENING, key_of
+from tracker.protocol.bodies import Fields
 
-VERSION = 1
-APPLICATION = 0x48544556  # "HTEV"
-MAX_PENDING = 100_000  # events held in memory while the disk refuses them
-SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS events (
-    id INTEGER PRIMARY KEY, camera TEXT NOT NULL, sequence INTEGER NOT NULL, time REAL NOT NULL, type TEXT NOT NULL,
-    place TEXT NOT NULL, direction TEXT NOT NULL, class TEXT NOT NULL, body BLOB NOT NULL);
-CREATE INDEX IF NOT EXISTS by_sequence ON events (camera, sequence);
-CREATE INDEX IF NOT EXISTS by_time ON events (time);
-CREATE TABLE IF NOT EXISTS cameras (camera TEXT PRIMARY KEY, sequence INTEGER NOT NULL);
-CREATE TABLE IF NOT EXISTS totals (
-    camera TEXT, type TEXT, place TEXT, direction TEXT, count INTEGER NOT NULL,
-    PRIMARY KEY (camera, type, place, direction));
-PRAGMA application_id = {APPLICATION};
-PRAGMA user_version = {VERSION};
-COMMIT;
-"""
+MAX_PENDING = 100_000  # events held while the disk refuses them
+MAX_BATCH = 5_000  # written at once, so that catching up holds nothing else up
+JUMP = 1_000_000  # in the numbers, after a power cut
+RETRY = 1.0  # seconds between looks at the file, and between tries after a fault
+CHECK_EVERY = 86_400.0  # seconds between readings of the whole file
+NOTICE = 600.0  # seconds for which a file that had to be replaced still counts as a fault
+FAULTS = sqlite3.Error, OSError, InputError
 
-Event = dict[str, Any]
+Total = tuple[str, str, str, str]  # camera, type, line or zone, direction
 
 
-def _check(database: sqlite3.Connection, path: Path) -> bool:
-    """Whether the file holds a log already."""
-    owner, version = (database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version"))
-    if owner != APPLICATION and database.execute("SELECT 1 FROM sqlite_master").fetchone():
-        raise InputError(f"{path}: is not a houghtrack event log")
-    if version > VERSION:
-        raise InputError(f"{path}: has format version {version}, which needs a newer houghtrack")
-    return bool(version)
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[sqlite3.Connection]:
-    """A connection that changes nothing, and does not hold up a daemon that is writing."""
-    if not path.is_file():
-        raise InputError(f"{path}: there is no event log here yet")
-    try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
-            _check(database, path)
-            yield database
-    except sqlite3.Error as error:
-        raise InputError(f"{path}: cannot be read: {error}") from None
-
-
-def _key(event: Event) -> tuple[str, str, str, str]:
+def _total_of(event: Fields) -> Total:
     return event["camera"], event["type"], event.get("line") or event.get("zone", ""), event.get("direction", "")
 
 
-class EventLog:
-    """Numbers each camera's events, and keeps them. While the disk fails they wait in memory, and `fault` says why."""
+def boot_id() -> str:
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
+
+class EventLog:
     def __init__(self, path: Path, keep_seconds: float, keep_events: int) -> None:
         self.path, self._keep_seconds, self._keep_events = path, keep_seconds, keep_events
-        self.fault: str | None = None
-        self.sequences: dict[str, int] = {}
-        self.totals: dict[tuple[str, str, str, str], int] = {}
-        self._pending: list[Event] = []
+        self.sequences: dict[str, int] = {}  # each camera's latest number
+        self.totals: Counter[Total] = Counter()
+        self.unfinished: dict[str, Fields] = {}
+        self.loaded = False  # until the numbers have been read, events wait without one
+        self.lost = 0  # events that are in neither the log nor its spool
+        self._floor = 0  # every new number is above this
+        self._spool = Spool(path)
+        self._new: list[Fields] = []  # not yet numbered
+        self._pending: list[Fields] = []  # numbered, but not yet in the file
         self._database: sqlite3.Connection | None = None
-        try:
-            self._connect()
-        except (sqlite3.OperationalError, OSError) as error:  # a full disk must not keep the daemon from starting
-            self.fault = f"{path}: cannot be written: {error}"
-            self._read_without_writing()
-        except sqlite3.Error as error:
-            raise InputError(f"{path}: is damaged or is not an event log ({error}); move it away") from None
+        self._parked: list[sqlite3.Connection] = []  # not to be used, nor closed yet; see `is_read_only`
+        self._inode = 0
+        self._error: str | None = None
+        self._notice, self._notice_until = "", 0.0
+        self._found_damage = False
+        self._uptime_origin, self._tried, self._checked = time.monotonic(), time.monotonic(), -CHECK_EVERY
+        self._attempt(self._connect, (sqlite3.Error, OSError))  # a failing disk must not keep the daemon from starting
 
-    def _connect(self) -> sqlite3.Connection:
-        if not self._database:
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            database = sqlite3.connect(self.path, timeout=0.05)
-            if not _check(database, self.path):
-                database.execute("PRAGMA journal_mode = WAL")
-                database.executescript(SCHEMA)
-            database.executescript("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8000000")
-            self._read_counts(database)
-            self._database = database
-        return self._database
+    @property
+    def fault(self) -> str | None:
+        return self._error or (self._notice if time.monotonic() < self._notice_until else None)
 
-    def _read_without_writing(self) -> None:
-        """On a full disk SQLite cannot make its shared-memory file, which a connection that is alone does not need."""
-        with (
-            suppress(sqlite3.Error),
-            closing(sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=rw", uri=True)) as alone,
-        ):
-            alone.execute("PRAGMA locking_mode = EXCLUSIVE")
-            self._read_counts(alone)
-
-    def _read_counts(self, database: sqlite3.Connection) -> None:
-        for camera, sequence in database.execute("SELECT camera, sequence FROM cameras"):
-            self.sequences[camera] = max(sequence, self.sequences.get(camera, 0))
-        self.totals = {row[:4]: row[4] for row in database.execute("SELECT * FROM totals")}
-        for event in self._pending:
-            self._count(event)
-
-    def _count(self, event: Event) -> None:
-        self.totals[_key(event)] = self.totals.get(_key(event), 0) + 1
-
-    def add(self, event: Event) -> None:
-        """Gives the event its `sequence`. It is on the disk after the next `commit`."""
-        event["sequence"] = self.sequences[event["camera"]] = self.sequences.get(event["camera"], 0) + 1
-        self._count(event)
-        if len(self._pending) < MAX_PENDING:
-            self._pending.append(event)
-
-    def commit(self, now: float) -> None:
-        """Write what is pending, and delete some of what is past the retention."""
-        if not self._pending:
-            return
-        batch = self._pending[:200] if self.fault else self._pending
-        try:
-            with self._connect() as database:
-                rows = [(*_key(e), e["sequence"], e["time"], e["class"], msgpack.packb(e)) for e in batch]
-                columns = "camera, type, place, direction, sequence, time, class, body"
-                database.executemany(f"INSERT INTO events ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
-                add_one = "INSERT INTO totals VALUES (?, ?, ?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1"
-                database.executemany(add_one, map(_key, batch))
-                database.executemany(
-                    "REPLACE INTO cameras VALUES (?, ?)", {e["camera"]: e["sequence"] for e in batch}.items()
-                )
-                # Only the oldest few are looked at, so that a clock which jumps ahead cannot empty the log at once.
-                database.execute(
-                    "DELETE FROM events WHERE id IN (SELECT id FROM events ORDER BY id LIMIT ?)"
-                    " AND (time < ? OR id <= (SELECT max(id) FROM events) - ?)",
-                    (len(batch) + 100, now - self._keep_seconds, self._keep_events),
-                )
-        except (sqlite3.Error, OSError, InputError) as error:
-            self.fault = f"{self.path}: cannot be written: {error}"
+    def add(self, event: Fields) -> None:
+        if len(self._new) < MAX_PENDING:
+            self._new.append(event)
         else:
-            self.fault, self._pending = None, self._pending[len(batch) :]
+            self.lost += 1
 
-    def after(self, camera: str, sequence: int, limit: int) -> list[Event]:
+    def commit(self) -> list[Fields]:
+        """Call often. Returns the added events that may now be published, each with its `sequence`."""
+        looking = time.monotonic() - self._tried >= RETRY
+        if looking:
+            self._tried = time.monotonic()
+            self._attempt(self._look_after)
+        ready: list[Fields] = []
+        if self.loaded:
+            ready, self._new = self._new, []
+            for event in ready:
+                event["sequence"] = max(self.sequences.get(event["camera"], 0), self._floor) + 1
+                self._count(event)
+        kept = ready[: MAX_PENDING - len(self._pending)]
+        self._pending += kept
+        if self._pending and self._database:
+            self._attempt(self._write)
+        # Past the limit, only the numbers still matter, and each camera's last event holds those.
+        unwritten = kept + list({event["camera"]: event for event in ready[len(kept) :]}.values())
+        if unwritten and self._pending and not self._spool.append(unwritten):
+            self.lost += len(kept)
+        self.lost += len(ready) - len(kept)
+        return ready
+
+    def after(self, camera: str, sequence: int, limit: int) -> list[Fields]:
         """A camera's events with a later sequence number, oldest first."""
         query = "SELECT body FROM events WHERE camera = ? AND sequence > ? ORDER BY sequence LIMIT ?"
-        try:
-            rows = self._database.execute(query, (camera, sequence, limit)).fetchall() if self._database else []
-        except sqlite3.Error as error:
-            raise InputError(f"{self.path}: cannot be read: {error}") from None
         waiting = [event for event in self._pending if event["camera"] == camera and event["sequence"] > sequence]
+        if not os.path.exists(self.path) or (waiting and waiting[0]["sequence"] == sequence + 1):
+            return waiting[:limit]
+        with log_file.reading(self.path, timeout=0.05) as database:
+            rows = database.execute(query, (camera, sequence, limit)).fetchall()
         return ([msgpack.unpackb(body) for (body,) in rows] + waiting)[:limit]
 
-    def counts(self, camera: str, places: Places) -> dict[str, Any]:
+    def counts(self, camera: str, places: Places) -> Fields:
         """Lifetime crossings of each line, and entries to each zone."""
-        total = self.totals.get
-        lines = {
-            name: {way: total((camera, "cross", name, way), 0) for way in ("forward", "backward")}
-            for name in places.lines
-        }
-        return {"lines": lines, "zones": {name: total((camera, "enter", name, ""), 0) for name in places.zones}}
+        ways = "forward", "backward"
+        lines = {name: {way: self.totals[camera, "cross", name, way] for way in ways} for name in places.lines}
+        return {"lines": lines, "zones": {name: self.totals[camera, "enter", name, ""] for name in places.zones}}
 
-    def close(self) -> None:
+    def close(self, patience: float = 2.0) -> int:
+        """Returns how many events could not be written in so many seconds. The next start writes those not `lost`."""
+        deadline = time.monotonic() + patience
+        while True:
+            self._attempt(self._look_after)
+            self.commit()
+            while self._pending and self._database:
+                self._attempt(self._write)
+            if not (self._pending or self._new) or time.monotonic() >= deadline:
+                break
+            time.sleep(0.1)
+        if self._new and not self._spool.append(self._new):
+            self.lost += len(self._new)
         if self._database:
-            self._database.close()
+            self._attempt(lambda: self._store_facts(running=False))
+        self._disconnect()
+        for connection in self._parked:  # so that Python never closes it, even at exit
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(connection))
+        return len(self._pending) + len(self._new)
+
+    def _attempt(self, work: Callable[[], None], faults: tuple[type[Exception], ...] = FAULTS) -> None:
+        try:
+            if log_file.is_read_only(self.path):
+                raise OSError(errno.EROFS, "it is read-only")
+            work()
+        except faults as error:
+            self._fail(error)
+
+    def _fail(self, error: Exception) -> None:
+        """The connection is dropped, since SQLite never notices that a file has become writable, or is another."""
+        self._found_damage |= log_file.is_damage(error)
+        self._error = f"{self.path}: cannot be written: {getattr(error, 'strerror', None) or error}"
+        self._disconnect()
+        if not self.loaded and not self._found_damage:
+            with suppress(sqlite3.Error, OSError):
+                self._load_without_writing()
+
+    def _disconnect(self) -> None:
+        if self._database:
+            self._parked.append(self._database)
+        self._database = None
+        while self._parked and not log_file.is_read_only(self.path):
+            self._parked.pop().close()
+
+    def _look_after(self) -> None:
+        """Notice a fault even while no event comes, and recover from one."""
+        if self._database and not (os.path.exists(self.path) and self.path.stat().st_ino == self._inode):
+            self._disconnect()
+            self._give_notice("was deleted or replaced, and numbers and totals go on in a new one")
+        if self._found_damage or not self._database:
+            self._connect()
+        if time.monotonic() - self._checked > CHECK_EVERY:
+            self._checked = time.monotonic()
+            threading.Thread(target=self._check_pages, daemon=True).start()
+
+    def _check_pages(self) -> None:
+        try:
+            log_file.check_pages(self.path)
+        except (sqlite3.Error, OSError) as error:
+            self._found_damage |= log_file.is_damage(error)
+
+    def _give_notice(self, text: str) -> None:
+        self._notice, self._notice_until = f"{self.path}: {text}", time.monotonic() + NOTICE
+
+    def _connect(self) -> None:
+        self._disconnect()
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        aside = log_file.set_aside(self.path) if self._found_damage else None
+        self._found_damage = False
+        if aside:
+            self._give_notice(f"was damaged, and is kept as {aside.name}; a new log has all that could be read")
+            if not self.loaded:  # the last numbers may be among what is lost, and no count outruns the clock
+                self._floor = max(self._floor, 100 * int(time.time()))
+        database = self._database = log_file.connect_to_write(self.path)
+        self._inode = self.path.stat().st_ino
+        if aside:
+            log_file.salvage(aside, database)
+        if not self.loaded:
+            self._load(database)
+        stored = dict(database.execute("SELECT camera, sequence FROM cameras"))
+        # A write may have reached the disk, though it seemed to fail.
+        self._pending = [event for event in self._pending if event["sequence"] > stored.get(event["camera"], 0)]
+        self.sequences |= {camera: last for camera, last in stored.items() if last > self.sequences.get(camera, 0)}
+        self._store_all(database)
+        if not self._pending and not self._new:
+            self._spool.clear()
+        self._error = None
+
+    def _load_without_writing(self) -> None:
+        try:
+            self.path.stat()
+        except (FileNotFoundError, NotADirectoryError):
+            self._load_spool()
+        else:
+            with closing(log_file.connect_to_read(self.path, timeout=0.05)) as database:
+                self._load(database)
+
+    def _load(self, database: sqlite3.Connection) -> None:
+        version = log_file.version_of(database, self.path)
+        if version >= 1:
+            self.sequences = dict(database.execute("SELECT camera, sequence FROM cameras"))
+            self.totals = Counter({row[:4]: row[4] for row in database.execute("SELECT * FROM totals")})
+        if version >= 2:
+            self.unfinished = {key: msgpack.unpackb(body) for key, body in database.execute("SELECT * FROM unfinished")}
+            facts = dict(database.execute("SELECT * FROM facts"))
+            self._uptime_origin = time.monotonic() - facts.get("uptime", 0)
+            self._floor = max(self._floor, facts.get("floor", 0))
+            if facts.get("running in") not in (None, boot_id()):
+                self._jump()
+        self._load_spool()
+
+    def _load_spool(self) -> None:
+        spooled = sorted(self._spool.read(), key=lambda event: event["sequence"])
+        numbered = {msgpack.packb(event | {"sequence": 0}) for event in spooled if event["sequence"]}
+        self._new[:0] = [event for event in spooled if not event["sequence"] and msgpack.packb(event) not in numbered]
+        for event in spooled:
+            if event["sequence"] > self.sequences.get(event["camera"], 0):
+                self._count(event)
+                self._pending.append(event)
+        if self._spool.is_incomplete():
+            self._jump()
+        self.loaded = True
+
+    def _jump(self) -> None:
+        self._floor = max([self._floor, *self.sequences.values()]) + JUMP
+
+    def _count(self, event: Fields) -> None:
+        self.sequences[event["camera"]] = event["sequence"]
+        self.totals[_total_of(event)] += 1
+        if event["type"] in OPENING:
+            self.unfinished[key_of(event)] = event
+        elif event["type"] in CLOSING:
+            self.unfinished.pop(key_of(event), None)
+
+    def _store_all(self, database: sqlite3.Connection) -> None:
+        """Give a file, which may be new or an old copy, the counts as they were before the pending events."""
+        totals = self.totals - Counter(map(_total_of, self._pending))
+        sequences = self.sequences | {event["camera"]: event["sequence"] - 1 for event in reversed(self._pending)}
+        with database:
+            database.executemany("REPLACE INTO totals VALUES (?, ?, ?, ?, ?)", [(*key, n) for key, n in totals.items()])
+            database.executemany("REPLACE INTO cameras VALUES (?, ?)", sequences.items())
+            database.execute("DELETE FROM unfinished")
+            opened = [(key, msgpack.packb(event)) for key, event in self.unfinished.items()]
+            database.executemany("INSERT INTO unfinished VALUES (?, ?)", opened)
+            self._store_facts(running=True)
+
+    def _store_facts(self, running: bool) -> None:
+        """This commits the transaction."""
+        assert self._database
+        uptime, boot = time.monotonic() - self._uptime_origin, boot_id() if running else None
+        with self._database as database:
+            facts = {"uptime": uptime, "floor": self._floor, "running in": boot}
+            database.executemany("REPLACE INTO facts VALUES (?, ?)", facts.items())
+
+    def _write(self) -> None:
+        """Write some pending events, and delete about as many that are past the retention."""
+        assert self._database
+        batch, uptime = self._pending[:MAX_BATCH], time.monotonic() - self._uptime_origin
+        with self._database as database:
+            columns = "camera, type, place, direction, sequence, time, class, body, uptime"
+            rows = [(*_total_of(e), e["sequence"], e["time"], e["class"], msgpack.packb(e), uptime) for e in batch]
+            database.executemany(f"INSERT INTO events ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            add_one = "INSERT INTO totals VALUES (?, ?, ?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1"
+            database.executemany(add_one, map(_total_of, batch))
+            database.executemany(
+                "REPLACE INTO cameras VALUES (?, ?)", {e["camera"]: e["sequence"] for e in batch}.items()
+            )
+            for event in batch:
+                if event["type"] in OPENING:
+                    database.execute("REPLACE INTO unfinished VALUES (?, ?)", (key_of(event), msgpack.packb(event)))
+                elif event["type"] in CLOSING:
+                    database.execute("DELETE FROM unfinished WHERE key = ?", (key_of(event),))
+            # Age is told by the time that daemons have run, which no wrong clock can change.
+            database.execute(
+                "DELETE FROM events WHERE id IN (SELECT id FROM events ORDER BY id LIMIT ?)"
+                " AND (uptime < ? OR id <= (SELECT max(id) FROM events) - ?)",
+                (len(batch) + 100, uptime - self._keep_seconds, self._keep_events),
+            )
+            self._store_facts(running=True)
+        del self._pending[: len(batch)]
+        if not self._pending:
+            self._spool.clear()

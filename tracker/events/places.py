@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from codebook.boxes import Array
+from codebook.arrays import Array
 
 MAX_PLACES = 200  # of each kind, for one camera
 MAX_POINTS = 100
@@ -70,3 +70,7 @@ class Places(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     zones: dict[str, Zone] = {}
     masks: dict[str, Mask] = {}
     ground: Ground | None = None
+
+    def counts_in(self, zone: str, name: str) -> bool:
+        """Whether there is such a zone, and it is for this class."""
+        return zone in self.zones and self.zones[zone].concerns(name)

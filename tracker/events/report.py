@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 import sqlite3
 from collections import Counter
 from datetime import datetime
@@ -10,7 +11,7 @@ from typing import NamedTuple, TextIO
 import msgpack
 import numpy as np
 
-from codebook.boxes import Array
+from codebook.arrays import Array
 
 MAX_PATHS = 30_000  # an even sample of more is drawn
 HEAT_SHAPE = 90, 160
@@ -49,8 +50,8 @@ def hourly(database: sqlite3.Connection, span: Span) -> list[Row]:
 
 def write_csv(rows: list[Row], file: TextIO) -> None:
     def text(value: str) -> str:
-        """A spreadsheet would run a cell that starts like a formula."""
-        return "'" + value if value.lstrip().startswith(("=", "+", "-", "@")) else value
+        """A spreadsheet would run a cell that starts like a formula, and many split cells at ; and tabs too."""
+        return re.sub(r"""(^|[;\t\r\n])(?=[\s"]*[=+@-])""", r"\1'", value)
 
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(["hour", "camera", "line", "class", "forward", "backward"])
@@ -64,7 +65,9 @@ def heat_maps(database: sqlite3.Connection, span: Span) -> dict[str, Array]:
     chosen = np.random.default_rng(0).permutation(ids)[::every]
     for number in np.sort(chosen).tolist():
         for camera, body in database.execute("SELECT camera, body FROM events WHERE id = ?", (number,)):
-            path = np.array(msgpack.unpackb(body)["path"]) * HEAT_SHAPE[::-1]
+            path = np.reshape(msgpack.unpackb(body)["path"], (-1, 2)) * HEAT_SHAPE[::-1]
+            if not len(path):  # its process died
+                continue
             walked = np.append(0, abs(np.diff(path, axis=0)).max(1).cumsum())
             xs, ys = (np.interp(np.arange(walked[-1] + 1), walked, path[:, axis]).astype(int) for axis in (0, 1))
             if camera not in maps:

@@ -1,5 +1,6 @@
 """What a user wrote as a source. Its text may hold a password, so only `label` is ever shown."""
 
+import hashlib
 import os
 import re
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ from urllib.parse import quote, unquote
 from codebook.errors import InputError
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
+MAX_RTSP_LOGIN = 127  # bytes; FFmpeg cuts off the rest, and the camera then refuses the password
+_PLAIN = "!$&'()*,;="  # a URL's login may hold these as they are
 _HOST_THEN_PATH = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+)(:\d{1,5})?/")
 
 
@@ -22,6 +25,16 @@ class Address:
     @property
     def live(self) -> bool:
         return self.kind in ("device", "rtsp", "http")
+
+    @property
+    def secure(self) -> bool:
+        return self.target.startswith(("rtsps://", "https://"))
+
+    @property
+    def fingerprint(self) -> str:
+        """Tells one source from another. It leaves out the login and the query's values, which may be secret."""
+        place = re.sub(r"(?<=://)[^/]*@|(?<==)[^&;/]{4,}", "", self.target)
+        return hashlib.sha256(os.fsencode(place)).hexdigest()[:8]
 
 
 def showable(text: str) -> str:
@@ -58,5 +71,10 @@ def _stream(scheme: str, rest: str, user: str | None, password: str | None) -> A
         raise InputError("the source's URL names no host, or holds a control character")
     if password and not user:
         raise InputError("a password needs a user")
-    login = f"{quote(user, safe='')}:{quote(password or '', safe='')}@" if user else ""
+    login = f"{quote(user, _PLAIN)}:{quote(password or '', _PLAIN)}@" if user else ""
+    if scheme.startswith("rtsp") and len(login) - 1 > MAX_RTSP_LOGIN:
+        raise InputError(
+            f"the user and password take {len(login) - 1} bytes in a URL, over FFmpeg's limit of {MAX_RTSP_LOGIN} "
+            "for RTSP; give the camera a shorter password"
+        )
     return Address("rtsp" if scheme.startswith("rtsp") else "http", "the camera", f"{scheme}://{login}{rest}")

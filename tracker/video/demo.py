@@ -1,8 +1,8 @@
 """The scene behind `demo:`. People cross, pass behind a hoarding, stop, and leave."""
 
-from tracker.video.stage import Stage, Walker
+from tracker.video.synthetic import SyntheticScene, Walker
 
-DEMO = Stage(
+DEMO = SyntheticScene(
     (
         Walker(((0, 0.15, 0.80), (8, 1.06, 0.84)), 0.36, (45, 45, 170)),
         Walker(((0, 0.90, 0.68), (9, -0.06, 0.64)), 0.31, (150, 90, 30), (50, 50, 55)),

@@ -5,20 +5,22 @@ import colorsys
 import cv2
 import numpy as np
 
-from codebook.boxes import Array
-from codebook.picture import Picture
+from codebook.arrays import Boxes, Image, Scores
+from codebook.imaging.picture import Picture
 from tracker.core.target import Track
 from tracker.core.voting_images import VotingImages
 
 
-def to_bgr(picture: Picture) -> Array:
-    size = picture.width, picture.height
+def to_bgr(picture: Picture) -> Image:
+    """Upright, with square pixels."""
+    size = picture.stored_width, picture.stored_height
     chroma = (cv2.resize(plane[:, : (size[0] + 1) // 2], size) for plane in (picture.v, picture.u))
     planes = cv2.merge([picture.y[:, : size[0]], *chroma])
     if not picture.full_range:
         gains = np.array([255 / 219, 255 / 224, 255 / 224])
         planes = cv2.transform(planes, np.column_stack([np.diag(gains), (0, 128, 128) - gains * (16, 128, 128)]))
-    return cv2.cvtColor(planes, cv2.COLOR_YCrCb2BGR)
+    upright = np.ascontiguousarray(np.rot90(cv2.cvtColor(planes, cv2.COLOR_YCrCb2BGR), -picture.turns))
+    return cv2.resize(upright, (picture.width, picture.height))
 
 
 def colour(track_id: int) -> list[float]:
@@ -26,19 +28,19 @@ def colour(track_id: int) -> list[float]:
     return [255 * level for level in colorsys.hsv_to_rgb(track_id * 0.382 % 1, 0.85, 1)]
 
 
-def _label(image: Array, text: str, x: int, y: int, paint: list[float]) -> None:
+def _label(image: Image, text: str, x: int, y: int, paint: list[float]) -> None:
     cv2.putText(image, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, max(0.5, len(image) / 900), paint, 1, cv2.LINE_AA)
 
 
-def draw_boxes(image: Array, boxes: Array, labels: list[str], paints: list[list[float]], bold: list[bool]) -> Array:
+def draw_boxes(image: Image, boxes: Boxes, labels: list[str], paints: list[list[float]], bold: list[bool]) -> Image:
     for box, label, paint, strong in zip(boxes.round().astype(int).tolist(), labels, paints, bold, strict=True):
         cv2.rectangle(image, box, paint, max(2, len(image) // 300) if strong else 1)
         _label(image, label, box[0], box[1] - 5, paint)
     return image
 
 
-def render(picture: Picture, tracks: list[Track], widest: int) -> Array:
-    """As BGR. A hidden track gets a thin line."""
+def render(picture: Picture, tracks: list[Track], widest: int) -> Image:
+    """A hidden track gets a thin line."""
     image, scale = to_bgr(picture), min(1, widest / picture.width)
     image = cv2.resize(
         image, (min(widest, picture.width), max(1, round(scale * picture.height))), interpolation=cv2.INTER_AREA
@@ -47,11 +49,11 @@ def render(picture: Picture, tracks: list[Track], widest: int) -> Array:
     return draw_boxes(image, boxes, list(map(str, ids)), list(map(colour, ids)), [track.seen for track in tracks])
 
 
-def jpeg(image: Array) -> bytes:
+def jpeg(image: Image) -> bytes:
     return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
 
 
-def add_votes(image: Array, votes: VotingImages) -> Array:
+def add_votes(image: Image, votes: VotingImages) -> Image:
     """The picture, then the class's voting image and one target's, as in the tracking paper's first figure."""
     size, panels = (image.shape[1], image.shape[0]), [image]
     faint = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
@@ -63,6 +65,6 @@ def add_votes(image: Array, votes: VotingImages) -> Array:
     return np.hstack(panels)
 
 
-def draw_detections(image: Array, boxes: Array, scores: Array, least: float) -> Array:
+def draw_detections(image: Image, boxes: Boxes, scores: Scores, least: float) -> Image:
     labels = [f"{score:.2f}" for score in scores[scores >= least]]
     return draw_boxes(image, boxes[scores >= least], labels, [colour(1)] * len(labels), [True] * len(labels))

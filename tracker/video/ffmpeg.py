@@ -1,129 +1,143 @@
-"""Files, streams and local cameras, through FFmpeg."""
+"""The packets of files, streams and local cameras."""
 
-import errno
-import os
 import time
 from collections.abc import Generator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
-from typing import Any, cast
+from itertools import islice
+from typing import Any
 
 import av
-import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import ColorRange
 
-from codebook.boxes import Array
-from codebook.picture import MAX_PIXELS, Picture, check_size
+from codebook.imaging.picture import check_size
 from tracker.video.address import Address
+from tracker.video.containers import open_container
+from tracker.video.conversion import to_picture
+from tracker.video.failures import explain
+from tracker.video.hls import LONGEST_SEGMENT
+from tracker.video.options import SourceOptions
 from tracker.video.source import Frame, Packet, Source, SourceError
 
-_QUICK = {"probesize": "32768", "analyzeduration": "1", "fpsprobesize": "0"}  # the default probe takes seconds
-OPTIONS = {
-    "file": {"protocol_whitelist": "file"},
-    "device": _QUICK,
-    "rtsp": _QUICK | {"rtsp_transport": "tcp", "allowed_media_types": "video"},
-    "http": {"analyzeduration": "500000", "protocol_whitelist": "http,https,tcp,tls,crypto"},
-}
-# PyAV 18, the last for Python 3.11, refuses a title that is not UTF-8 unless told. Later ones have no such argument.
-_ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
-FORMATS = {"device": "v4l2", "rtsp": "rtsp"}
 TEXT_CODECS = {"ansi", "bintext", "xbin", "idf"}  # FFmpeg will show a text file as a video of a terminal
-LOCKOUT_WAIT = 30.0  # cameras lock an account after a few quick failures
+DEVICE_POLL = 0.01  # seconds
+REPEAT_AFTER = 1.0  # seconds for which a URL's picture is passed over if it has not changed
 
 
-def explain(error: av.FFmpegError | OSError, address: Address) -> SourceError:
-    """In an operator's words. The error's own text is not used, because it holds the URL and its password."""
-    if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
-        return SourceError(f"{address.label}: refused the user name or password", LOCKOUT_WAIT)
-    if isinstance(error, av.ExitError) or error.errno == errno.ETIMEDOUT:
-        cause = "did not answer in time"
-    elif isinstance(error, av.HTTPNotFoundError):
-        cause = "has no stream at this path"
-    elif isinstance(error, av.InvalidDataError | av.EOFError):
-        cause = "closed the connection, or sent something that is not video" if address.live else "is not a video"
-    elif error.errno == errno.ECONNREFUSED:
-        cause = "refused the connection; check its address and port"
-    elif error.errno == errno.EIO and address.kind in ("rtsp", "http"):
-        cause = "cannot be reached; check the host's name"
-    else:
-        cause = str(error.strerror)
-    return SourceError(f"{address.label}: {cause}")
+def open_video(address: Address, options: SourceOptions) -> Source:
+    container = open_container(address, options)
+    segment = LONGEST_SEGMENT if container.format.name == "hls" else 0.0
+    video = Video(container, address, options)
+    packets = _polled(video, address, options) if video.is_pictures and address.kind == "http" else video.packets()
+    rate = options.fps or float(video.stream.guessed_rate or video.stream.average_rate or 0)
+    # A URL can serve a recording too.
+    finite = not video.is_pictures and bool(container.duration) and ((container.size or 0) > 0 or bool(segment))
+    live = address.live and not (address.kind == "http" and finite)
+    return Source(
+        address.label, packets, rate if 0.1 <= rate <= 1000 else 25.0, video.stream.frames or None, live, segment
+    )
 
 
-def open_video(address: Address, timeout: float) -> Source:
-    try:
-        if address.kind == "file" and not os.path.getsize(address.target) and os.path.isfile(address.target):
-            raise SourceError(f"{address.label}: is empty")
-        container = av.open(
-            address.target,
-            format=FORMATS.get(address.kind),
-            container_options=OPTIONS[address.kind],
-            options={"max_pixels": str(MAX_PIXELS), "threads": "1"},
-            timeout=timeout if address.live else None,
-            **_ANY_METADATA,
-        )
-    except (av.FFmpegError, OSError) as error:
-        raise explain(error, address) from None
-    with ExitStack() as unless_usable:
-        unless_usable.callback(container.close)
-        stream = container.streams.best("video")
-        if (
-            not isinstance(stream, av.VideoStream)
-            or not stream.codec_context
-            or stream.codec_context.name in TEXT_CODECS
-        ):
-            raise SourceError(f"{address.label}: is not a video, or has a codec that cannot be decoded")
-        check_size(stream.codec_context.width, stream.codec_context.height)
-        unless_usable.pop_all()
-    stream.codec_context.thread_count = 1  # each further thread would hold back a frame
-    rate = float(stream.guessed_rate or stream.average_rate or 0)
-    packets = _packets(container, stream, address, timeout)
-    return Source(address.label, packets, rate if 0.1 <= rate <= 1000 else 25.0, stream.frames or None)
+class Video:
+    """A container's video stream. The decoder outlives the container, so packets can be decoded after it closes."""
 
+    def __init__(self, container: InputContainer, address: Address, options: SourceOptions) -> None:
+        self._container, self._address, self._options = container, address, options
+        with ExitStack() as unless_usable:
+            unless_usable.callback(container.close)
+            stream = container.streams.best("video")
+            if (
+                not isinstance(stream, av.VideoStream)
+                or not stream.codec_context
+                or stream.codec_context.name in TEXT_CODECS
+            ):
+                raise SourceError(f"{address.label}: is not a video, or has a codec that cannot be decoded")
+            check_size(stream.codec_context.width, stream.codec_context.height)
+            unless_usable.pop_all()
+        self.stream, self._decoder, self._time_base = stream, stream.codec_context, float(stream.time_base or 0)
+        self._decoder.thread_count = 1  # each further thread would hold back a frame
+        name = container.format.name
+        self.is_pictures = name in ("mpjpeg", "mjpeg", "image2") or name.endswith("_pipe")
+        bare = av.format.Flags.no_timestamps in av.format.Flags(container.format.flags)
+        self._untimed = self.is_pictures or (bare and not self._decoder.framerate)  # FFmpeg makes up 25 a second
+        tagged = stream.sample_aspect_ratio
+        self._container_aspect = tagged if tagged != self._decoder.sample_aspect_ratio else None
+        self.latest = b""  # the last packet, if the stream is one of pictures
 
-def _packets(container: InputContainer, stream: av.VideoStream, address: Address, timeout: float) -> Generator[Packet]:
-    """The decoder outlives the container, so a packet can still be decoded after this has ended."""
-    untimed = address.live and container.format.name in ("mpjpeg", "mjpeg")  # FFmpeg makes up 25 frames a second
-    decoder, base, heard = stream.codec_context, float(stream.time_base or 0), time.monotonic()
+    def packets(self) -> Generator[Packet]:
+        address, options = self._address, self._options
+        with closing(self._container), closing(self._demux()) as demuxed:
+            for number, packet in enumerate(demuxed):
+                if number and packet.size and self._untimed and not (address.live or options.fps):
+                    raise SourceError(f"{address.label}: does not say its frame rate; give it as fps (or --fps)")
+                if self.is_pictures:
+                    self.latest = bytes(packet) or self.latest
+                arrival = time.monotonic()
+                key = packet.is_keyframe or self.is_pictures
+                yield Packet(self._time(packet.dts, arrival), key, packet.size, partial(self._decode, packet, arrival))
 
-    def decode(packet: "av.Packet[Any]", arrival: float) -> list[Frame]:
+    def _demux(self) -> Generator["av.Packet[Any]"]:
+        address, heard = self._address, time.monotonic()
+        timeout = self._options.timeout + (LONGEST_SEGMENT if self._container.format.name == "hls" else 0)
+        while True:
+            try:
+                for packet in self._container.demux() if address.live else self._container.demux(self.stream):
+                    if address.kind == "device":  # it points into the driver's buffer, and must not outlive that
+                        packet = _copy(packet)
+                    if address.kind == "device" or packet.stream is self.stream:
+                        yield packet
+                        heard = time.monotonic()
+                    elif time.monotonic() - heard > timeout:
+                        raise SourceError(f"{address.label}: sends sound but no more video")
+                return
+            except av.BlockingIOError:  # a device has no frame yet
+                if time.monotonic() - heard > timeout:
+                    raise SourceError(f"{address.label}: did not answer in time") from None
+                time.sleep(DEVICE_POLL)
+            except av.FFmpegError as error:
+                raise explain(error, address, address.live and time.monotonic() - heard >= timeout) from None
+
+    def _time(self, stamp: int | None, arrival: float) -> float | None:
+        if self._options.fps:
+            return None  # the clock then takes even steps
+        if self._untimed and self._address.live:
+            return arrival
+        return None if stamp is None else stamp * self._time_base
+
+    def _decode(self, packet: "av.Packet[Any]", arrival: float) -> list[Frame]:
         try:
-            frames = decoder.decode(packet)
+            frames = self._decoder.decode(packet)
         except av.FFmpegError:  # the decoder recovers at the next whole picture
             return []
+        aspect = float(self._container_aspect or self._decoder.sample_aspect_ratio or 1)
         return [
-            Frame(arrival if untimed else None if frame.pts is None else frame.pts * base, partial(to_picture, frame))
-            for frame in frames
+            Frame(self._time(frame.pts, arrival), partial(to_picture, frame, aspect, self._options)) for frame in frames
         ]
 
-    try:
-        for packet in container.demux() if address.live else container.demux(stream):
-            if packet.stream is stream:
-                heard = time.monotonic()
-                due = None if packet.dts is None else packet.dts * base
-                yield Packet(due, packet.is_keyframe or untimed, packet.size, partial(decode, packet, heard))
-            elif time.monotonic() - heard > timeout:
-                raise SourceError(f"{address.label}: sends sound but no more video")
-    except av.FFmpegError as error:
-        raise explain(error, address) from None
-    finally:
-        container.close()
+
+def _copy(packet: "av.Packet[Any]") -> "av.Packet[Any]":
+    copy: av.Packet[Any] = av.Packet(packet.size)
+    copy.update(bytes(packet))
+    copy.pts, copy.dts, copy.is_keyframe = packet.pts, packet.dts, packet.is_keyframe
+    return copy
 
 
-def to_picture(frame: av.VideoFrame) -> Picture:
-    """Without a copy, for the two formats that nearly every camera sends."""
-    check_size(frame.width, frame.height)
-    turns = round(frame.rotation / 90) % 4
-    if frame.format.name not in ("yuv420p", "yuvj420p"):
-        full = frame.color_range == ColorRange.JPEG or frame.format.name.startswith(("yuvj", "gray"))
-        ranges = {"src_color_range": ColorRange.JPEG if full else ColorRange.MPEG, "dst_color_range": ColorRange.MPEG}
-        frame = frame.reformat(format="yuv420p", threads=1, **ranges)
-    planes: list[Array] = []
-    for plane in frame.planes:
-        rows = np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1)
-        planes.append(np.ascontiguousarray(np.rot90(rows[:, : plane.width], turns)) if turns else rows)
-        planes[-1].flags.writeable = False
-    width, height = (frame.height, frame.width) if turns % 2 else (frame.width, frame.height)
-    full = frame.color_range == ColorRange.JPEG or frame.format.name == "yuvj420p"
-    return Picture(planes[0], planes[1], planes[2], width, height, full)
+def _polled(video: Video, address: Address, options: SourceOptions) -> Generator[Packet]:
+    """A stream of pictures as it comes; or, if it ends after one, the answers to asking again and again."""
+    count, asked = 0, time.monotonic()
+    with closing(packets := video.packets()):
+        for packet in packets:
+            if packet.size:
+                count += 1
+            yield packet
+    shown, shown_at = video.latest, asked
+    while count == 1:
+        asked = max(asked + 1 / options.rate, time.monotonic())
+        time.sleep(max(0, asked - time.monotonic()))
+        video = Video(open_container(address, options), address, options)
+        with closing(packets := video.packets()):
+            answer = list(islice(packets, 1))
+        # A camera that renews its picture less often would make everything seem to stop and start.
+        if video.latest != shown or asked - shown_at >= REPEAT_AFTER:
+            shown, shown_at = video.latest, asked
+            yield from answer

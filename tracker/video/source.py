@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from codebook.errors import InputError
-from codebook.picture import Picture
+from codebook.imaging.picture import Picture
 from tracker.video.clock import Clock
 
 
@@ -36,6 +36,8 @@ class Source:
     packets: Generator[Packet]  # closing this closes the source
     rate: float  # frames a second, as far as is known
     count: int | None = None
+    live: bool = False  # otherwise it is a recording, which can be read at any pace
+    segment: float = 0.0  # the longest that a healthy stream may keep silent, and then send all at once
 
     def frames(self) -> Iterator[tuple[float, Frame]]:
         """Every frame, with a time that starts at 0 and only goes forward."""

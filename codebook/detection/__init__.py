@@ -1,0 +1,1 @@
+"""Patches to codes, codes to votes and hypotheses, and those to boxes."""

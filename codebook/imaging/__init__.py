@@ -1,0 +1,1 @@
+"""Pictures, the windows cut from them, and boxes."""

@@ -1,1 +1,0 @@
-"""The recipe of the packaged person model. Only this folder needs PyTorch."""

@@ -1,0 +1,152 @@
+"""The config file, read and checked."""
+
+import ipaddress
+import os
+import re
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_state_path
+
+from codebook.errors import InputError
+from codebook.files import read_text
+from tracker.config.schema import Camera, Control, File, Login, Mqtt, Publish, State, Web, secret_path
+from tracker.config.tables import MAX_BYTES, T, convert
+from tracker.events.places import MAX_PLACES, Ground, Line, Mask, Places, Zone
+from tracker.video import address
+
+MAX_CAMERAS = 256
+NAME = re.compile(r"\w[\w.-]{0,47}")
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path | None
+    folder: Path  # that relative paths start from
+    publish: Publish
+    control: Control | None
+    web: Web | None = field(repr=False)
+    mqtt: Mqtt | None = field(repr=False)
+    state: State
+    cameras: dict[str, Camera] = field(repr=False)
+    places: dict[str, Places]
+    source: str | None = field(repr=False)  # from the command line
+
+    @property
+    def state_folder(self) -> Path:
+        named = self.state.folder or os.environ.get("STATE_DIRECTORY") or str(user_state_path("houghtrack"))
+        return self.folder / os.path.expanduser(named)  # noqa: PTH111
+
+    @property
+    def event_log(self) -> Path:
+        return self.state_folder / "events.sqlite"
+
+    def files(self) -> list[Path]:
+        """Itself and every file that it names, none of which a command may write over."""
+        logins: list[Login | None] = [*self.cameras.values(), self.web, self.mqtt]
+        secrets = [login.password_file for login in logins if login] + [self.publish.key]
+        named = [self.publish.clients]
+        for camera in self.cameras.values():
+            named += [str(camera.source), camera.ca_file, camera.certificate]
+            named += [camera.model] if isinstance(camera.model, str) else camera.model
+        paths = [self.folder / name for name in named if name] + [
+            secret_path(name, self.folder) for name in secrets if name
+        ]
+        return [*filter(None, [self.path]), self.event_log, *paths]
+
+    def address(self, name: str) -> address.Address:
+        """Passwords are read only here, so that commands which need no camera need no secret."""
+        camera, base = self.cameras[name], self.folder if self.source is None else Path()
+        return address.parse(str(camera.source), base, camera.user, camera.secret(self.folder))
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _named(tables: dict[str, Any], kind: type[T], title: str, limit: int) -> dict[str, T]:
+    if len(tables) > limit:
+        raise InputError(f"[{title}]: has {len(tables)} entries, over the limit of {limit}")
+    for name in tables:
+        if not NAME.fullmatch(name):
+            raise InputError(f"[{title}]: the name {name[:50]!r} must be 1 to 48 letters, digits, dots, - or _")
+    return {name: convert(table, kind, f"[{title}.{name}]") for name, table in tables.items()}
+
+
+def _places(camera: Camera, title: str) -> Places:
+    return Places(
+        _named(camera.lines, Line, f"{title}.lines", MAX_PLACES),
+        _named(camera.zones, Zone, f"{title}.zones", MAX_PLACES),
+        _named(camera.masks, Mask, f"{title}.masks", MAX_PLACES),
+        None if camera.ground is None else convert(camera.ground, Ground, f"[{title}.ground]"),
+    )
+
+
+def _host(bind: str, prefix: str, title: str, example: str) -> str:
+    found = re.fullmatch(prefix + r"([\w.*:\[\]-]+):([0-9]{1,5})", bind, re.ASCII)
+    if not found or not 0 < int(found[2]) < 65536:
+        raise InputError(f"{title}: bind must look like {example}")
+    return found[1]
+
+
+def _check_exposure(config: Config) -> None:
+    if bool(config.publish.key) != bool(config.publish.clients):
+        raise InputError("[publish]: key and clients go together")
+    for title, table in (("[publish]", config.publish), ("[control]", config.control)):
+        if table and not re.fullmatch(r"ipc://.+", table.bind):
+            host = _host(table.bind, "tcp://", title, f"{type(table)().bind} or ipc:///run/houghtrack/socket")
+            if not (is_loopback(host) or config.publish.key or table.open):
+                raise InputError(
+                    f"{title}: {table.bind} can be reached from the network; set key and clients in [publish] "
+                    f"(see houghtrack keygen), or open = true in {title} to let anybody in"
+                )
+    if web := config.web:
+        has_password = web.password or web.password_env or web.password_file
+        if not is_loopback(_host(web.bind, "", "[web]", Web().bind)) and not has_password:
+            raise InputError(f"[web]: {web.bind} can be reached from the network, so it needs a password")
+
+
+def parse(text: str, path: Path | None = None, source: str | None = None) -> Config:
+    """`source` takes the place of the cameras, or of the source if there is one camera."""
+    try:
+        file = convert(tomllib.loads(text), File, "top level")
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"is not valid TOML: {error}") from None
+    tables = file.cameras
+    if source is not None:
+        name, table = next(iter(tables.items())) if len(tables) == 1 else ("camera", {})
+        # The file's login belongs to the file's camera, and must not be sent to another host.
+        keys = table.keys() - Login.__struct_fields__ if isinstance(table, dict) else ()
+        tables = {name: {key: table[key] for key in keys} | {"source": source}}
+    if not tables:
+        raise InputError('has no camera; add [cameras.NAME] with a source = "...", or give --source')
+    cameras = _named(tables, Camera, "cameras", MAX_CAMERAS)
+    config = Config(
+        path,
+        path.parent if path else Path(),
+        convert(file.publish, Publish, "[publish]"),
+        None if file.control is None else convert(file.control, Control, "[control]"),
+        None if file.web is None else convert(file.web, Web, "[web]"),
+        None if file.mqtt is None else convert(file.mqtt, Mqtt, "[mqtt]"),
+        convert(file.state, State, "[state]"),
+        cameras,
+        {name: _places(camera, f"cameras.{name}") for name, camera in cameras.items()},
+        source,
+    )
+    _check_exposure(config)
+    return config
+
+
+def load(path: Path | None, source: str | None = None) -> Config:
+    if path is None:
+        return parse("", None, source)
+    text = read_text(path, MAX_BYTES, address.showable(str(path)))
+    try:
+        return parse(text, path, source)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

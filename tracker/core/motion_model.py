@@ -1,0 +1,35 @@
+"""How freely a class moves. Lengths are in its own heights, and standard deviations are over one second."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from codebook.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class MotionModel:
+    # For the particles, as [across or down, position or velocity]
+    at_birth: Array
+    wander: Array
+    # For the smoother, each for x, y, width and height
+    first_rates: Array  # how fast they may be changing at birth
+    value_noise: Array
+    rate_noise: Array
+
+
+WALKING = MotionModel(
+    at_birth=np.array([[0.04, 0.77], [0.04, 0.25]]),
+    wander=np.array([[0.057, 0.18], [0.057, 0.058]]),
+    first_rates=np.array([0.77, 0.25, 0.02, 0.05]),
+    value_noise=np.array([0.02, 0.02, 0.089, 0.048]),
+    rate_noise=np.array([0.45, 0.144, 0.008, 0.025]),
+)
+DRIVING = MotionModel(
+    at_birth=np.array([[0.06, 3.0], [0.06, 1.8]]),
+    wander=np.array([[0.1, 1.0], [0.1, 0.8]]),
+    first_rates=np.array([3.0, 1.8, 0.4, 0.3]),
+    value_noise=np.array([0.04, 0.04, 0.15, 0.1]),
+    rate_noise=np.array([1.5, 1.2, 0.3, 0.2]),
+)
+MOTION_MODELS = {"walking": WALKING, "driving": DRIVING}

@@ -1,0 +1,125 @@
+"""Events and each camera's state on an MQTT broker, described so that Home Assistant finds them."""
+
+import json
+import logging
+import re
+import socket
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+from tracker.config.schema import Mqtt
+from tracker.events.places import Places
+
+log = logging.getLogger(__name__)
+MAX_QUEUED = 10_000  # messages that wait for a broker that is away
+
+
+def slug(text: str) -> str:
+    """In the characters that Home Assistant allows in an id. Different names stay different."""
+    return re.sub(r"[^a-zA-Z0-9]", lambda found: f"_{ord(found[0]):x}_", text)
+
+
+class Sensor(NamedTuple):
+    key: str
+    name: str
+    value: str  # where it is in the state
+    state_class: str | None
+    known_if: str | None  # a condition on the state; otherwise its value is unknown, which is not the same as 0
+
+
+def sensors(places: Places) -> Iterator[Sensor]:
+    live = "value_json.state == 'live'"
+    yield Sensor("state", "State", "state", None, None)
+    yield Sensor("tracks", "Tracks", "tracks", "measurement", live)
+    for name in places.zones:
+        counting = f"{live} and value_json.view in (none, 'frozen') and '{name}' in value_json.occupancy"
+        yield Sensor(f"zone-{slug(name)}", f"{name} occupancy", f"occupancy['{name}']", "measurement", counting)
+    for name in places.lines:
+        for way in ("forward", "backward"):
+            value, logged = (
+                f"counts.lines['{name}'].{way}",
+                f"value_json.counts and '{name}' in value_json.counts.lines",
+            )
+            yield Sensor(f"line-{slug(name)}-{way}", f"{name} {way}", value, "total_increasing", logged)
+
+
+class Bridge:
+    """The client has a thread of its own, so a slow or absent broker holds nothing up."""
+
+    def __init__(self, settings: Mqtt, password: str | None) -> None:
+        self._discovery = settings.discovery
+        self._node = settings.node or re.sub(r"[^a-zA-Z0-9_-]", "_", socket.gethostname())
+        self._online = f"houghtrack/{self._node}/online"
+        self._descriptions: dict[str, str] = {}
+        self._states: dict[str, str] = {}
+        client = self._client = Client(CallbackAPIVersion.VERSION2, f"houghtrack-{self._node}")
+        client.username_pw_set(settings.user, password)
+        if settings.tls:
+            client.tls_set()
+        client.will_set(self._online, "offline", 1, retain=True)
+        client.max_queued_messages_set(MAX_QUEUED)
+        client.reconnect_delay_set(1, 10)
+        client.on_connect = lambda _client, _data, _flags, reason, _properties: self._connected(reason)
+        client.on_connect_fail = lambda *_: log.warning("mqtt: the broker cannot be reached, or its certificate is bad")
+        client.connect_async(settings.host, settings.port or (8883 if settings.tls else 1883), 30)
+        client.loop_start()
+
+    def _connected(self, reason: Any) -> None:
+        if reason.is_failure:
+            log.warning("mqtt: the broker refused the connection: %s", reason)
+            return
+        log.info("mqtt: connected")
+        for topic, text in (self._descriptions | self._states | {self._online: "online"}).items():
+            self._client.publish(topic, text, retain=True)
+
+    def describe(self, cameras: dict[str, Places]) -> None:
+        """Announce these cameras' sensors, and withdraw any others that were announced."""
+        descriptions = {}
+        for camera, places in cameras.items() if self._discovery else ():
+            device = f"houghtrack-{self._node}-{slug(camera)}"
+            for sensor in sensors(places):
+                topic = f"homeassistant/sensor/{device}/{sensor.key}/config"
+                descriptions[topic] = json.dumps(self._description(camera, device, sensor))
+        states = {topic: text for topic, text in self._states.items() if topic.split("/")[2] in cameras}
+        gone = dict.fromkeys((self._descriptions | self._states).keys() - descriptions.keys() - states.keys(), "")
+        self._descriptions, self._states = descriptions, states
+        for topic, text in (gone | descriptions).items():
+            self._client.publish(topic, text, retain=True)
+
+    def _description(self, camera: str, device: str, sensor: Sensor) -> dict[str, Any]:
+        state, availability = self._topic(camera, "state"), [{"topic": self._online}]
+        if sensor.known_if:
+            availability.append(
+                {"topic": state, "value_template": f"{{{{ 'online' if {sensor.known_if} else 'offline' }}}}"}
+            )
+        return {
+            "name": sensor.name,
+            "unique_id": f"{device}-{sensor.key}",
+            "state_topic": state,
+            "value_template": f"{{{{ value_json.{sensor.value} }}}}",
+            "availability": availability,
+            "availability_mode": "all",
+            "device": {"identifiers": [device], "name": camera, "model": "houghtrack"},
+        } | ({"state_class": sensor.state_class} if sensor.state_class else {})
+
+    def status(self, body: dict[str, Any]) -> None:
+        topic = self._topic(body["camera"], "state")
+        text = json.dumps({key: body.get(key) for key in ("state", "view", "trouble", "tracks", "occupancy", "counts")})
+        if self._states.get(topic) != text:
+            self._states = self._states | {topic: text}
+            self._client.publish(topic, text, retain=True)
+
+    def event(self, body: dict[str, Any]) -> None:
+        self._client.publish(self._topic(body["camera"], "event"), json.dumps(body), 1)
+
+    def _topic(self, camera: str, leaf: str) -> str:
+        return f"houghtrack/{self._node}/{camera}/{leaf}"
+
+    def close(self) -> None:
+        with suppress(RuntimeError, ValueError):  # not connected
+            self._client.publish(self._online, "offline", 1, retain=True).wait_for_publish(1)
+        self._client.disconnect()

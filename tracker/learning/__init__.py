@@ -1,0 +1,1 @@
+"""Labelled images from video, for training."""

@@ -1,0 +1,1 @@
+"""The messages and requests, defined once for the daemon and its clients."""
