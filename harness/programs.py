@@ -12,7 +12,7 @@ from pathlib import Path
 from unittest import SkipTest
 
 ROOT = Path(__file__).parent.parent
-HOUGHTRACK = str(Path(sys.executable).with_name("houghtrack"))
+HOUGHTRACK = os.environ.get("HOUGHTRACK_COMMAND") or str(Path(sys.executable).with_name("houghtrack"))
 
 
 def lacking(what):

@@ -18,9 +18,11 @@ from codebook.errors import InputError
 from codebook.imaging.picture import MAX_PIXELS, Picture, check_image
 from codebook.labels.dataset import clipped
 from codebook.training import trainer
+from tracker.config.tables import convert
 from tracker.core import tracker
 from tracker.core.settings import Settings
 from tracker.core.target import Track
+from tracker.core.tuning import Tuning
 
 __all__ = ["Detection", "InputError", "Model", "Track", "Tracker", "detect", "train"]
 
@@ -81,10 +83,13 @@ def detect(model: Model | str | Path, image: Image, least: float = 0.5) -> list[
 class Tracker:
     """Tracks one camera's frames. At most `rate` a second are analysed, and tracks coast through the others."""
 
-    def __init__(self, *models: Model | str | Path, rate: float = 10.0) -> None:
+    def __init__(self, *models: Model | str | Path, rate: float = 10.0, **tuning: float) -> None:
+        """`tuning` takes the config's `sensitivity`, `min_size`, `max_size` and `hold`."""
         if not 0 < _number(rate, "the rate") <= 1000:
             raise InputError("the rate must be above 0, and at most 1000")
-        self._tracker = tracker.Tracker([_model(model) for model in models or ["person"]], Settings(rate=rate))
+        numbers = {key: _number(value, key) for key, value in tuning.items()}
+        settings = convert(numbers, Tuning, "Tracker").applied_to(Settings(rate=rate))
+        self._tracker = tracker.Tracker([_model(model) for model in models or ["person"]], settings)
         self._time, self._shape = -math.inf, tuple[int, ...]()
 
     def update(self, image: Image, time: float) -> list[Track]:

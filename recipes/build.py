@@ -9,6 +9,7 @@ import torch
 from codebook.arrays import Array, Codes
 from codebook.detection.descriptor import Descriptor, Windows
 from codebook.detection.exemplars import Exemplars, as_words
+from codebook.detection.kinds import KindVotes
 from codebook.detection.model import Model
 from codebook.detection.voting import Codebook
 from codebook.imaging.boxes import pairwise_iou
@@ -39,6 +40,11 @@ def export_codebook(votes: Votes) -> Codebook:
     biases = torch.cat([votes.bias[None], votes.box_bias[:BOX_TERMS]])
     box_votes = (votes.box_votes[..., :BOX_TERMS] * BOX_GAIN).numpy()
     return Codebook((votes.votes * VOTE_GAIN).numpy(), box_votes, biases.numpy())
+
+
+@torch.no_grad()
+def export_kinds(votes: Votes) -> KindVotes:
+    return KindVotes((votes.box_votes[..., BOX_TERMS:] * BOX_GAIN).numpy(), votes.box_bias[BOX_TERMS:].clone().numpy())
 
 
 def add_exemplars(model: Model, number: int, crops: list[Crop], codes: list[Codes]) -> Model:
@@ -73,9 +79,9 @@ def build(network: Network, crops: list[Crop]) -> list[Model]:
         export_descriptor(network.descriptor, np.stack([crop.pixels for crop in crops[:CALIBRATION]]))
     )
     codes = [descriptor.encode(crop.pixels[None])[0] for crop in crops]
-    return [
-        add_exemplars(
-            Model(each, descriptor, Exemplars.none(descriptor.bits), export_codebook(votes)), number, crops, codes
-        )
-        for number, (each, votes) in enumerate(zip(CLASSES, network.classes, strict=True))
-    ]
+    models = []
+    for number, (object_class, votes) in enumerate(zip(CLASSES, network.classes, strict=True)):
+        kinds = export_kinds(votes) if object_class.kinds else None
+        bare = Model(object_class, descriptor, Exemplars.none(descriptor.bits), export_codebook(votes), kinds=kinds)
+        models.append(add_exemplars(bare, number, crops, codes))
+    return models

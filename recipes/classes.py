@@ -5,19 +5,19 @@ from codebook.detection.object_class import ObjectClass
 from codebook.imaging import boxes
 
 
-def _packaged(name: str, size: tuple[float, float], walks: bool = False) -> ObjectClass:
-    return ObjectClass(name, size, 1.0, 0.6, "fit", "walking" if walks else "driving", walks, 0.3)
+def _packaged(name: str, size: tuple[float, float], walks: bool = False, kinds: tuple[str, ...] = ()) -> ObjectClass:
+    return ObjectClass(name, size, 1.0, 0.6, "fit", "walking" if walks else "driving", walks, 0.3, kinds)
 
 
 CLASSES = [
     _packaged("person", (40.0, 68.0), walks=True),
-    _packaged("vehicle", (56.0, 40.0)),
+    _packaged("vehicle", (56.0, 40.0), kinds=("car", "bus", "truck")),
     _packaged("cycle", (40.0, 52.0)),
     _packaged("animal", (56.0, 52.0)),
 ]
 NAMES = [each.name for each in CLASSES]
 PERSON, VEHICLE, CYCLE, ANIMAL = range(4)
-KINDS = ["car", "bus", "truck"]  # of vehicle
+KINDS = CLASSES[VEHICLE].kinds
 SMALLEST, LARGEST = 0.55, 1.45  # the objects that one scale answers for, relative to the usual size
 
 # By our class or kind, its usual names in label files. What is "unsure" counts neither for nor against.

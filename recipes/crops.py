@@ -119,13 +119,17 @@ def make_crop(photos: list[Photo], cutouts: list[Array], spot: Spot, shape: tupl
     if photo.labels:  # a turned box is that of the ellipse inside it
         boxes = np.array([label.box for label in photo.labels])
         middles, sides = (boxes[:, :2] + boxes[:, 2:] / 2) @ linear.T + offset, np.sqrt(boxes[:, 2:] ** 2 @ linear.T**2)
-        for n in np.flatnonzero((abs(middles - size / 2) < (sides + size) / 2).all(1)):
+        for n in np.flatnonzero((abs(middles - size / 2) < (sides + size) / 2).all(1)).tolist():
             labels.append(photo.labels[n]._replace(box=np.concatenate([middles[n] - sides[n] / 2, sides[n]])))
 
     fitting = [each for each in labels if each.trust and SMALLEST <= scale_of(each.box, each.number) <= LARGEST]
     people, covers = [label for label in fitting if label.number == PERSON], []
     while (
-        photo.source.standing and abs(turn) < 0.2 and len(people) < 4 and random.random() < (0.25 if people else 0.05)
+        cutouts
+        and photo.source.standing
+        and abs(turn) < 0.2
+        and len(people) < 4
+        and random.random() < (0.25 if people else 0.05)
     ):
         people.append(pasted := paste_person(image, people, random.choice(cutouts), random))
         labels.append(pasted)

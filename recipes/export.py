@@ -1,6 +1,7 @@
 """The trained network as the product runs it: an 8-bit ONNX graph, and vote weights."""
 
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -27,8 +28,10 @@ class Value(NamedTuple):
 
 def steps_for(samples: Tensor, levels: int) -> Tensor:
     """Halfway between a step for each channel and one for all, which spares the next layer's weights."""
-    by_channel = samples.abs().transpose(0, 1).flatten(1)
-    peaks = by_channel.topk(by_channel.shape[1] // 20_000 + 1).values[:, -1].clamp_min(1e-3)
+    # The backbone keeps huge values in one corner of every window. They are left to saturate.
+    by_position = samples.square().mean((0, 1)).sqrt()
+    by_channel = samples[:, :, by_position < 2.5 * by_position.median()].abs().transpose(0, 1).flatten(1)
+    peaks = by_channel.topk(by_channel.shape[1] // 5_000 + 1).values[:, -1].clamp_min(1e-3)
     return (peaks * peaks.max()).sqrt() / levels
 
 
@@ -39,7 +42,7 @@ class Graph:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
 
-    def node(self, operation: str, *inputs: str | Array, **attributes: object) -> str:
+    def node(self, operation: str, *inputs: str | Array | np.generic, **attributes: Any) -> str:
         names = []
         for each in inputs:
             if not isinstance(each, str):
@@ -98,7 +101,7 @@ class Graph:
         sums = [x.samples]
         for block in blocks:
             sums.append(block(sums[-1]))
-        parts = [after - before for before, after in zip(sums[1:], sums[2:], strict=False)]
+        parts = [after - before for before, after in pairwise(sums[1:])]
         if later is not None:
             parts += [later, later + sums[-1]]
         step = torch.stack([steps_for(each, 127) for each in sums[1:] + parts]).amax(0)
@@ -138,13 +141,13 @@ def export_descriptor(network: Descriptor, windows: Array) -> bytes:
     merged = graph.join(graph.layer(network.from_8, at_8, step), graph.layers(network.from_16, merged, step), at_8.name)
     bits = graph.layers(network.to_bits, merged, torch.full((network.to_bits[-1].norm.num_features,), 1e-3))
     graph.nodes.append(helper.make_node("Transpose", [bits.name], ["bits"], perm=[0, 2, 3, 1]))
-    ends = [
+    given, taken = [
         [helper.make_tensor_value_info(name, TensorProto.UINT8, ["windows", None, None, channels])]
         for name, channels in (("pixels", CHANNELS), ("bits", None))
     ]
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
     model = helper.make_model(
-        helper.make_graph(graph.nodes, "descriptor", *ends, graph.constants), opset_imports=opsets, ir_version=8
+        helper.make_graph(graph.nodes, "descriptor", given, taken, graph.constants), opset_imports=opsets, ir_version=8
     )
     helper.set_model_props(model, {"contrast": "levelled"})
     return bytes(model.SerializeToString())

@@ -22,7 +22,9 @@ from recipes.targets import Targets, make_targets
 
 RATE = 2e-3
 BACKBONE_RATE = 1e-3
-LOOKS_WEIGHT = 0.3
+LOOKS_WEIGHT = 0.2
+BIT_NOISE = 1.0
+HARDENING = 0.55, 0.8  # the shares of the schedule between which more and more steps use the true signs
 # The shape and number of crops in a batch: tiles of a search, and close-ups of tall and of wide things.
 BATCHES = ((128, 128), 20), ((96, 64), 44), ((112, 112), 24), ((80, 80), 42)
 
@@ -70,7 +72,7 @@ class Curriculum:
         """Remember false alarms far from any label, where the set's labels can be relied on."""
         worst, cells = false_alarms.flatten(1).max(1)
         for n in (worst > 0.04).nonzero()[:, 0].tolist():
-            number, row, column = np.unravel_index(int(cells[n]), false_alarms.shape[1:])
+            number, row, column = map(int, np.unravel_index(int(cells[n]), false_alarms.shape[1:]))
             photo = self._photos[spots[n].photo]
             x, y = crops[n].back @ ((column + 0.5) * STRIDE, (row + 0.5) * STRIDE, 1)
             within = 0 <= x < photo.levels[0].shape[1] and 0 <= y < photo.levels[0].shape[0]
@@ -89,12 +91,18 @@ def box_loss(voted: Tensor, truth: Tensor, size: tuple[float, float]) -> Tensor:
     return (miss * torch.tensor([5.0, 8.0]) + 0.1 * surprise).sum(1)
 
 
-def losses(network: Network, crops: list[Crop], targets: list[Targets], done: float) -> tuple[Tensor, Tensor]:
+def soft_bits(shades: Tensor, hard: bool) -> Tensor:
+    """Noise makes small values useless, so the descriptor learns to give clear signs."""
+    if not hard:
+        return torch.tanh(shades + BIT_NOISE * (2 * torch.rand_like(shades) - 1))
+    soft = torch.tanh(shades)
+    return soft + (shades.sign() - soft).detach()  # the true signs go forward, and the soft ones' gradient comes back
+
+
+def losses(network: Network, crops: list[Crop], targets: list[Targets], hard: bool) -> tuple[Tensor, Tensor]:
     """The losses of the centres, the boxes and the looks; and each cell's share of the false alarms."""
     shades, early = network.descriptor(torch.from_numpy(np.stack([crop.pixels for crop in crops])))
-    bits = torch.tanh(shades * (1 + 2 * done))
-    if done > 0.5:  # the true signs go forward, and the gradient of the soft ones comes back
-        bits = bits + (bits.sign() - bits).detach()
+    bits = soft_bits(shades, hard)
     centres, elsewhere = (torch.from_numpy(np.stack([each[n] for each in targets])) for n in range(2))
     scores = torch.stack([votes.scores(bits) for votes in network.classes], 1)
     chance = scores.sigmoid()
@@ -122,6 +130,7 @@ def train(
 ) -> None:
     """Take steps until the end of `span`, in Unix seconds. Several processes do so at once, on shared weights."""
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
     random, mean = Random(seed), torch.zeros(3)
     curriculum = Curriculum(photos, random)
     backbone = [
@@ -142,7 +151,8 @@ def train(
         shape, crops_wanted = BATCHES[step % len(BATCHES)]
         spots = [curriculum.spot(shape) for _ in range(crops_wanted)]
         crops = [make_crop(photos, cutouts, spot, shape, random) for spot in spots]
-        parts, false_alarms = losses(network, crops, [make_targets(crop, random) for crop in crops], done)
+        hard = random.uniform(*HARDENING) < done
+        parts, false_alarms = losses(network, crops, [make_targets(crop, random) for crop in crops], hard)
         optimiser.zero_grad()
         parts.sum().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5)

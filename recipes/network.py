@@ -17,7 +17,10 @@ BITS = 128
 INPUT_STEP = 1 / 44  # from a levelled window's brightness to the backbone's unit of contrast
 YUV_TO_RGB = torch.tensor([[1, 0, 1.37], [1, -0.34, -0.7], [1, 1.73, 0]])
 VOTE_GAIN, BOX_GAIN = 0.1, 0.02  # so that one learning rate suits every weight
-Weights = dict[str, Tensor]
+# The backbone has channels that are nearly always silent, and that its batch norms amplify a thousandfold when they are
+# not. Eight bits cannot hold that, so the amplification is bounded.
+EPSILON, MAX_GAIN, MAX_SPREAD = 1e-2, 25.0, 4.0
+Tensors = dict[str, Tensor]
 
 
 class Layer(nn.Module):
@@ -28,14 +31,24 @@ class Layer(nn.Module):
     ) -> None:
         super().__init__()
         self.convolution = nn.Conv2d(inputs, outputs, side, stride, side // 2, groups=groups, bias=False)
-        self.norm, self.relu = nn.BatchNorm2d(outputs, momentum=0.03), relu
+        self.norm, self.relu = nn.BatchNorm2d(outputs, EPSILON, momentum=0.03), relu
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.norm(self.convolution(x))
         return x.relu_() if self.relu else x
 
 
-def pretrained(weights: Weights, filters: str, norm: str, stride: int = 1, relu: bool = True) -> Layer:
+@torch.no_grad()
+def bound_gain(norm: nn.BatchNorm2d) -> None:
+    """Change a batch norm that was trained with the usual epsilon to ours, keeping what it does where that is safe."""
+    gain = (norm.weight / (norm.running_var + 1e-5).sqrt()).clamp(-MAX_GAIN, MAX_GAIN)
+    norm.weight.copy_(gain * (norm.running_var + EPSILON).sqrt())
+    shrink = (MAX_SPREAD / norm.weight.abs()).clamp(max=1)
+    norm.weight *= shrink
+    norm.bias *= shrink
+
+
+def pretrained(weights: Tensors, filters: str, norm: str, stride: int = 1, relu: bool = True) -> Layer:
     outputs, inputs, side, _ = weights[f"{filters}.weight"].shape
     layer = (
         Layer(outputs, outputs, side, stride, outputs, relu)
@@ -44,10 +57,11 @@ def pretrained(weights: Weights, filters: str, norm: str, stride: int = 1, relu:
     )
     layer.convolution.weight.data = weights[f"{filters}.weight"]
     layer.norm.load_state_dict({key: weights[f"{norm}.{key}"] for key in layer.norm.state_dict()})
+    bound_gain(layer.norm)
     return layer
 
 
-def stem(weights: Weights) -> Layer:
+def stem(weights: Tensors) -> Layer:
     """The backbone's first layer, which takes RGB at a stride of 2, rewritten to take packed 2x2 blocks of YUV."""
     layer = pretrained(weights, "conv_stem", "bn1")
     yuv = torch.einsum("ocyx,cd->odyx", layer.convolution.weight.data, YUV_TO_RGB)
@@ -65,7 +79,7 @@ def stem(weights: Weights) -> Layer:
 class Block(nn.Module):
     """One of the backbone's inverted bottlenecks."""
 
-    def __init__(self, weights: Weights, name: str, stride: int) -> None:
+    def __init__(self, weights: Tensors, name: str, stride: int) -> None:
         super().__init__()
         parts = [
             part for part in ("dw_start", "pw_exp", "dw_mid", "pw_proj") if f"{name}.{part}.conv.weight" in weights
@@ -105,12 +119,12 @@ class Descriptor(nn.Module):
         )
         self.from_8 = Layer(64, 96, 1, relu=False)
         self.to_bits = nn.Sequential(Layer(96, 96, 3, groups=96), Layer(96, 96, 1), Layer(96, BITS, 1, relu=False))
-        self.to_bits[-1].norm.weight.requires_grad_(False)  # left free, it shrinks until the bits carry shades
 
     def forward(self, packed: Tensor) -> tuple[Tensor, Tensor]:
         """What each bit is the sign of, and the early features of each patch, both as [crop, row, column, channel]."""
         pixels = functional.pad((packed.float() - GREY) * INPUT_STEP, (0, 0, 1, 0, 1, 0)).permute(0, 3, 1, 2)
         at_4 = self.to_4.eval()(pixels)
+        self.to_bits[-1].norm.eval()  # or a few huge values would shrink all the rest, until the bits carried shades
         at_8 = self.to_8(at_4)
         at_16 = self.to_16(at_8)
         merged = joined(self.from_8(at_8), self.from_16(joined(at_16, self.from_32(self.to_32(at_16)))))
@@ -118,7 +132,7 @@ class Descriptor(nn.Module):
 
 
 class Votes(nn.Module):
-    """One class's codebook. Weights are indexed by the voter's place round the centre."""
+    """One class's codebook. Tensors are indexed by the voter's place round the centre."""
 
     def __init__(self, reach: tuple[int, int]) -> None:
         super().__init__()

@@ -17,6 +17,7 @@ from codebook.labels.dataset import LabelledImage, load
 from codebook.labels.reading import read_dataset
 from recipes.classes import CLASSES, KINDS, NAMES, PERSON, USUAL_NAMES, VEHICLE, scale_of
 
+SOURCES = Path(__file__).with_name("sources.toml")
 STANDING = 2.6  # a whole body's height over its width
 LONGEST = 720  # pixels that a photograph is kept at, at most
 FEWEST_PIXELS = 13  # along a box's longer side, to be learned from
@@ -51,8 +52,8 @@ class Photo:
     absent: Array  # by class, how surely it is nowhere but in the labels
 
 
-def read_sources() -> dict[str, Source]:
-    return msgspec.convert(tomllib.loads(Path(__file__).with_name("sources.toml").read_text()), dict[str, Source])
+def read_sources(path: Path = SOURCES) -> dict[str, Source]:
+    return msgspec.convert(tomllib.loads(path.read_text()), dict[str, Source])
 
 
 def whole_body(label: Label, others: Array, height: int) -> Label:
@@ -73,7 +74,7 @@ def read_labels(entry: LabelledImage, source: Source) -> tuple[Array, list[Label
         np.divide(image.shape[1::-1], entry.size if entry.size and min(entry.size) else image.shape[1::-1]), 2
     )
     for mark in sorted(entry.marks, key=lambda mark: mark.ignored):
-        name, box = ours.get(mark.name), mark.box * zoom
+        name, box = ours.get(mark.name), np.multiply(mark.box, zoom)
         if name is None or min(box[2:]) < 2:
             continue
         if name == "unsure":

@@ -1,6 +1,6 @@
 """One camera's frames, turned into tracks and events. `track` and the daemon share it, so both agree."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from tracker.core.scale_prior import ScalePrior
 from tracker.core.settings import Settings
 from tracker.core.target import Track
 from tracker.core.tracker import Tracker
+from tracker.core.tuning import Tuning
 from tracker.events.counter import Counter
 from tracker.protocol.bodies import Fields
 
@@ -25,8 +26,9 @@ class Pipeline:
         counter: Counter,
         counts: bool,
         priors: dict[str, ScalePrior] | None = None,
+        tunings: Mapping[str, Tuning] | None = None,
     ) -> None:
-        self.tracker = Tracker(models, settings, priors, first_id=counter.highest_track + 1)
+        self.tracker = Tracker(models, settings, priors, tunings, first_id=counter.highest_track + 1)
         self.counter, self.counts, self.pose = counter, counts, Pose()
         self._squeeze = 1.0, 1.0  # the source's pixels to one that is shown, across and down
 
@@ -69,7 +71,7 @@ class Pipeline:
             "velocity": [round(speed, 1) for speed in published.velocity],
             "score": round(track.score, 3),
             "state": "seen" if track.seen else "hidden",
-        } | self.counter.layout.on_ground(track)
+        } | self.counter.layout.particulars(track)
 
     def _steadied(self, tracks: list[Track]) -> list[Track]:
         """Where they would be if the camera did not sway."""

@@ -8,6 +8,7 @@ import numpy as np
 from codebook.detection.model import Model
 from codebook.imaging.boxes import covered
 from codebook.imaging.picture import Picture
+from tracker.core.blob_search import take_turns
 from tracker.core.settings import Settings
 from tracker.events.counter import Counter
 from tracker.events.places import Line, Mask, Places, Zone
@@ -30,5 +31,6 @@ def warm_up(models: Sequence[Model], counts: bool) -> None:
         pipeline.follow(picture, box, 0)
     for step in range(1, 9):
         pipeline.step(picture, step / 10)
+    take_turns(np.ones((1, 4)), np.ones((3, 3), np.float32), np.ones((3, 3), np.float32), 1)
     covered(np.ones(4), np.ones((1, 4)))
     gc.freeze()  # or each full collection would walk Numba's hundreds of thousands of objects

@@ -144,12 +144,12 @@ def level_contrast(width: int, height: int, placements: Placements, pixels: Pixe
         first_column, first_row = int(np.ceil(max(0.0, -left / step / 2))), int(np.ceil(max(0.0, -top / step / 2)))
         last_column = min(pixels.shape[2], int((width - left) / step / 2))
         last_row = min(pixels.shape[1], int((height - top) / step / 2))
-        total, squares, count = 0, 0, 1e-9
+        total, squares, count = 0.0, 0.0, 1e-9
         for row in range(first_row, last_row, 2):
             for column in range(first_column, last_column):
-                level = np.int64(pixels[n, row, column, 0])
-                total += level
-                squares += level * level
+                luma = float(pixels[n, row, column, 0])
+                total += luma
+                squares += luma * luma
                 count += 1
         mean = total / count
         gain = CONTRAST / (np.sqrt(max(0.0, squares / count - mean * mean)) + NOISE)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codebook.arrays import Array, Box, Boxes, Codes, Flags, Placement, Points
+from codebook.arrays import Array, Box, Boxes, Codes, Flags, Placement, Points, Words
 from codebook.detection.descriptor import Descriptor, Window
 from codebook.detection.detector import detect, pyramid
 from codebook.detection.exemplars import Exemplars, as_words
@@ -23,6 +23,7 @@ from codebook.training.views import views
 
 MAX_EXEMPLARS = 60_000  # of the class; a random share of more is kept
 MAX_BACKGROUND = 100_000
+MAX_EMPTY = 30_000  # more, from images without boxes
 VIEWS = 2400  # close-ups of objects to learn votes from
 SCENERY_CELLS = 2_000_000
 OFF_TARGET = 0.3  # a box that overlaps every object by less is a false alarm
@@ -52,12 +53,13 @@ def inside(points: Points, boxes: Boxes) -> Flags:
 
 
 class TrainingSet:
-    def __init__(self, object_class: ObjectClass, descriptor: Descriptor, objects: int, images: int) -> None:
-        """`objects` and `images` are how many will be added, so that each gets its share of the room."""
+    def __init__(self, object_class: ObjectClass, descriptor: Descriptor, boxes: list[int]) -> None:
+        """`boxes` says how many each image will have, so that each gets its share of the room."""
         self.object_class, self.descriptor = object_class, descriptor
         self.random = np.random.default_rng(0)
-        self._views = min(VIEWS / max(objects, 1), 60)
-        self._images = max(images, 1)
+        self._views = min(VIEWS / max(sum(boxes), 1), 60)
+        # Images without boxes have a room of their own, so they crowd out nothing that the others teach.
+        self._with_boxes, self._without = max(sum(map(bool, boxes)), 1), max(boxes.count(0), 1)
         self.centred: list[Codes] = []  # the codes round objects' centres
         self.nearby: list[Codes] = []  # those round cells near the centres
         self.terms: list[Array] = []  # and the box that each of these should vote for
@@ -66,6 +68,7 @@ class TrainingSet:
         self._codes: list[Array] = []
         self._boxes: list[Array] = []
         self._background: list[Array] = []
+        self._empty: list[Words] = []  # from images without boxes
         self._old = Exemplars.none(descriptor.bits)
 
     def add(self, example: Example, cap: Codebook | None = None) -> None:
@@ -85,7 +88,9 @@ class TrainingSet:
         labelled = np.vstack([example.boxes, example.ignored])
         wrong = boxes[(scores > ALARMING) & (pairwise_iou(boxes, labelled).max(1, initial=0) == 0)]
         for box in wrong[~inside(wrong[:, :2] + wrong[:, 2:] / 2, labelled)][:10]:
-            zooms = 2 ** self.random.uniform(-0.5, 0.5, (max(2, min(30, VIEWS // self._images // 4)), 1))
+            zooms = 2 ** self.random.uniform(
+                -0.5, 0.5, (max(2, min(30, VIEWS // (self._with_boxes + self._without) // 4)), 1)
+            )
             self._add_wrong(picture, box, zooms**self.object_class.octaves)
 
     def add_described(self, windows: Codes) -> None:
@@ -143,7 +148,8 @@ class TrainingSet:
         everything = np.vstack([example.boxes, example.ignored])
         levels = [level.at(0) for level in pyramid(self.object_class, self.descriptor, picture, 0.5)]
         # An image's share of the room is spread over its scales, the coarse ones first since they are small.
-        room = max(SCENERY_CELLS // self._images, 1000)
+        alike = self._with_boxes if len(example.boxes) else self._without
+        room = max(SCENERY_CELLS // alike, 1000)
         for n, (codes, placement) in reversed(list(enumerate(levels))):
             part = min(1, math.sqrt(room / (n + 1) / (codes.shape[0] * codes.shape[1])))
             rows, columns = (
@@ -160,8 +166,8 @@ class TrainingSet:
             # An object's parts, at a scale far from its own, are background too: they would propose wrong boxes.
             fitting = abs(np.log2(everything[:, 2:].prod(1).clip(1) / size.prod())) < 2 * WRONG_SCALE
             words = as_words(codes)[~inside(middles, np.vstack([everything[fitting], example.ignored]))]
-            share = math.ceil(MAX_BACKGROUND / self._images / len(levels))
-            self._background.append(words[self.random.permutation(len(words))[:share]])
+            kept, most = (self._background, MAX_BACKGROUND) if len(example.boxes) else (self._empty, MAX_EMPTY)
+            kept.append(words[self.random.permutation(len(words))[: math.ceil(most / alike / len(levels))]])
 
     def _sample(self, old: Array, new: list[Array], room: int) -> tuple[Array, Array]:
         """Old and new codes in one array, and the numbers of those that are kept."""
@@ -176,4 +182,6 @@ class TrainingSet:
         if not len(kept):
             raise InputError("no box is large enough to learn from")
         background, others = self._sample(old.background, self._background, MAX_BACKGROUND)
-        return Exemplars(codes[kept], np.vstack([old.boxes, *self._boxes])[kept], background[others])
+        empty, chosen = self._sample(old.background[:0], self._empty, MAX_EMPTY)
+        background = np.vstack([background[others], empty[chosen]])
+        return Exemplars(codes[kept], np.vstack([old.boxes, *self._boxes])[kept], background)

@@ -194,6 +194,7 @@ def test_mot_rows_count_from_one(tmp_path):
         "1 9 499 158 31,03 75,17 1",
         '1,9,499,158,"31,03","75,17",1',
         "1, 9, 499, 158, 31.03, 75.17, 1, -1, -1, -1",
+        "sep=;\nOur labels\nnote;h;w;top;left;id;frame\nseen;75,17;31,03;158;499;9;1",
         "Frame;ID;bb_left;bb_top;bb_width;bb_height;;\n;;;;;;;\n1;9;499;158;31,03;75,17;;",
     ],
 )
@@ -207,7 +208,7 @@ def test_mot_rows_as_spreadsheets_write_them(tmp_path, row):
     [
         ("1,9,499,158,31,75,1\n2,9,499,158,31,03,75,17,1", "line 2: .*9 columns"),
         ("1;9;1.499;158;31,03;75;1", "separator of thousands"),
-        ("frame,id,x1,y1,x2,y2\n1,9,10,10,50,50", "one is 'x2'"),
+        ("frame,id,x1,y1,x2,y2\n1,9,10,10,50,50", "has no width"),
     ],
 )
 def test_ambiguous_mot_rows_are_refused(tmp_path, rows, cause):

@@ -66,7 +66,8 @@ def test_nothing_but_the_scene_adds_loses_or_prolongs_a_visit_or_a_crossing(seed
     random = np.random.default_rng(seed)
     walks, (lines, zones, mask) = [random_walk(random) for _ in LANES], random_places(random)
     for xs in walks:  # everybody stands still at the end, so that the last step is counted
-        xs[(last := np.flatnonzero(xs[:-70] % 100 == 55).max(initial=0)) :] = xs[last]
+        last = np.flatnonzero(xs[:-70] % 100 == 55).max(initial=0)
+        xs[last:] = xs[last]
     counter, events, ids = Counter(as_places(lines, zones, mask, 0)), [], count(1)
     numbers, lost_until, seen_at = [next(ids) for _ in LANES], [0] * len(LANES), {}
     for frame in range(1, FRAMES):

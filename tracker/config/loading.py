@@ -14,6 +14,7 @@ from codebook.errors import InputError
 from codebook.files import read_text
 from tracker.config.schema import Camera, Control, File, Login, Mqtt, Publish, State, Web, secret_path
 from tracker.config.tables import MAX_BYTES, T, convert
+from tracker.core.tuning import Tuning
 from tracker.events.places import MAX_PLACES, Ground, Line, Mask, Places, Zone
 from tracker.video import address
 
@@ -55,6 +56,19 @@ class Config:
             secret_path(name, self.folder) for name in secrets if name
         ]
         return [*filter(None, [self.path]), self.event_log, *paths]
+
+    def tunings(self, name: str, classes: list[str]) -> dict[str, Tuning]:
+        """For each of the classes that a camera's models find."""
+        camera, title = self.cameras[name], f"cameras.{name}"
+        if unknown := camera.classes.keys() - set(classes):
+            raise InputError(f"classes names {min(unknown)!r}, but its models find {', '.join(classes)}")
+        common = {key: getattr(camera, key) for key in Tuning.__struct_fields__}
+        convert(common, Tuning, f"[{title}]")
+        tables = {each: camera.classes.get(each, {}) for each in classes}
+        return {
+            each: convert(common | table if isinstance(table, dict) else table, Tuning, f"[{title}.classes.{each}]")
+            for each, table in tables.items()
+        }
 
     def address(self, name: str) -> address.Address:
         """Passwords are read only here, so that commands which need no camera need no secret."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from tracker.core.tuning import Tuning
 from tracker.events.places import Places
 from tracker.video.address import Address
 from tracker.video.options import SourceOptions
@@ -24,6 +25,7 @@ class Plan:
     options: SourceOptions
     loop: bool
     models: tuple[ModelFile, ...]
+    tunings: dict[str, Tuning]  # by class
     scene_file: Path
     places: Places = field(default_factory=Places)
     counts: bool = False  # it makes events

@@ -44,10 +44,13 @@ def make_plans(config: Config, models: Models, try_files: bool = True) -> dict[s
         try:
             address, options, files = config.address(name), camera.options(config.folder), model_files(config, name)
             check_classes([models[file] for file in files], config.places[name])
+            tunings = config.tunings(name, [models[file].name for file in files])
             if try_files and not address.live:
                 try_recording(address, options)
         except InputError as error:
             raise (InputError(f"[cameras.{name}]: {error}") if config.path else error) from None
         scene_file = config.state_folder / f"{name}.scene.npz"
-        plans[name] = Plan(name, address, options, camera.loop, files, scene_file, config.places[name], camera.counts)
+        plans[name] = Plan(
+            name, address, options, camera.loop, files, tunings, scene_file, config.places[name], camera.counts
+        )
     return plans

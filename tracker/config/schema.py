@@ -51,6 +51,11 @@ class Camera(Login, frozen=True, kw_only=True):
     fps: Annotated[float, Meta(ge=0.1, le=1000)] | None = None
     ca_file: Text | None = None
     certificate: Text | None = None
+    sensitivity: float | None = None  # these four are checked as a `Tuning`
+    min_size: float | None = None
+    max_size: float | None = None
+    hold: float | None = None
+    classes: dict[str, Any] = {}
     events: bool = False
     lines: dict[str, Any] = {}
     zones: dict[str, Any] = {}

@@ -153,4 +153,4 @@ def best_shift(usual: Array, slopes: Array) -> Vector | None:
         return None
     around = np.roll(surface, 1 - peak, (0, 1))[:3, :3].clip(0) ** 2
     fraction = np.array([around.sum(1) @ (-1, 0, 1), around.sum(0) @ (-1, 0, 1)]) / around.sum()
-    return np.asarray((across, down) + fraction[::-1])
+    return np.asarray(np.add((across, down), fraction[::-1]))

@@ -1,15 +1,18 @@
-"""Where to look for objects that no target follows yet: first where something moved, and slowly everywhere."""
+"""Where to look for new objects: at what stands out, where something moved, and slowly everywhere."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from codebook.arrays import Array, Boxes, Indices, Scores
+from codebook.arrays import Array, Boxes, Indices, Placements, Scores
 from codebook.detection.model import Model
 from codebook.imaging.boxes import iou, nms
 from codebook.imaging.patches import STRIDE
 from codebook.imaging.picture import Picture
 from codebook.jit import kernel
+from tracker.core import blob_search
+from tracker.core.blob_search import BlobSearch
 from tracker.core.frame_difference import FrameDifference
 from tracker.core.scale_prior import ScalePrior
 from tracker.core.settings import Settings
@@ -17,6 +20,7 @@ from tracker.core.target import NO_BOXES
 
 OPENING = 64  # tiles that the first frame may take
 BURST = 12  # and any later one
+MAX_BLOBS = 3  # looked at in one frame
 MAX_CANDIDATES = 30  # in one frame
 FINEST = 0.8  # a picture's pixels to a window's, at least; more in pictures of over 0.64 megapixels
 ENOUGH_MOTION = 0.1  # the share of an object's area that must move for a tile to be fully wanted
@@ -27,13 +31,26 @@ def smallness(width: int, height: int) -> float:
     return min(1, max(0.6, math.sqrt(width * height) / 550))
 
 
+class Sought(NamedTuple):
+    model: Model
+    prior: ScalePrior
+    least_score: float  # of a candidate
+
+
 class Search:
     """Tiles cover the picture at each scale. Each builds up a need to be looked at, and the neediest are."""
 
-    def __init__(self, sought: list[tuple[Model, ScalePrior]], width: int, height: int, settings: Settings) -> None:
+    def __init__(
+        self,
+        sought: list[Sought],
+        width: int,
+        height: int,
+        difference: FrameDifference,
+        settings: Settings,
+    ) -> None:
         """The models share one descriptor."""
         self._sought, self._settings, self._height = sought, settings, height
-        object_classes = [model.object_class for model, _ in sought]
+        object_classes = [model.object_class for model, *_ in sought]
         size, octaves = np.max([s.size for s in object_classes], axis=0), min(s.octaves for s in object_classes)
         tall, wide = (max(16, round(1.75 * side / STRIDE)) for side in size[::-1])
         self._cells, sides = (tall, wide), np.array([wide, tall]) * STRIDE
@@ -56,11 +73,43 @@ class Search:
         self._need = 1 + self._prior
         self._pace = 1 / octaves  # a model that needs more scales gets more tiles
         self._credit = OPENING * self._pace
+        self._blob_search, self._blob_credit = BlobSearch(object_classes, difference), 0.0
 
     def candidates(
-        self, picture: Picture, difference: FrameDifference, known: Boxes, elapsed: float, random: np.random.Generator
+        self,
+        picture: Picture,
+        difference: FrameDifference,
+        blobs: Boxes,
+        known: Boxes,
+        elapsed: float,
+        random: np.random.Generator,
     ) -> list[Boxes]:
         """For each model, boxes that deserve a close look and are not among the `known`."""
+        describe, looks = self._sought[0].model.descriptor.describe, []
+        for placements, cells in (
+            (self._on_blobs(blobs, elapsed, random), blob_search.CELLS),
+            (self._on_tiles(difference, known, elapsed, random), self._cells),
+        ):
+            if len(placements):
+                looks.append(describe(picture, placements, cells))
+        if not looks:
+            return [NO_BOXES] * len(self._sought)
+        found = []
+        for model, _, least_score in self._sought:
+            maxima = [model.maxima(windows, least_score) for windows in looks]
+            boxes, scores = np.vstack([each.boxes for each in maxima]), np.hstack([each.scores for each in maxima])
+            found.append(novel(boxes, scores, known)[:MAX_CANDIDATES])
+        return found
+
+    def _on_blobs(self, blobs: Boxes, elapsed: float, random: np.random.Generator) -> Placements:
+        self._blob_credit = min(self._blob_credit + elapsed * self._settings.blobs_a_second, BURST)
+        placements = self._blob_search.placements(blobs, elapsed, min(int(self._blob_credit), MAX_BLOBS), random)
+        self._blob_credit -= len(placements)
+        return placements
+
+    def _on_tiles(
+        self, difference: FrameDifference, known: Boxes, elapsed: float, random: np.random.Generator
+    ) -> Placements:
         s = self._settings
         self._reweigh_in -= elapsed
         if self._reweigh_in <= 0 and len(known):
@@ -73,18 +122,16 @@ class Search:
         chosen = neediest(
             self._need, motion, self._weights, elapsed * s.busy_rate, elapsed / s.sweep, int(self._credit)
         )
-        if not len(chosen):
-            return [NO_BOXES] * len(self._sought)
         self._credit -= len(chosen)
         placements = self._placements[chosen]
         placements[:, :2] += (12 * random.random(2) - 6) * placements[:, 2:]  # so that nobody stays on a seam
-        tiles = self._sought[0][0].descriptor.describe(picture, placements, self._cells)
-        found = (model.maxima(tiles, s.candidate_score) for model, _ in self._sought)
-        return [novel(maxima.boxes, maxima.scores, known)[:MAX_CANDIDATES] for maxima in found]
+        return placements
 
     def _reweigh(self) -> None:
         rows, steps = (self._cores[:, 1] + self._cores[:, 3] / 2) / self._height, self._placements[:, 2] / self._height
-        likely = [prior.plausibility(rows, 0.92 * model.object_class.size[1] * steps) for model, prior in self._sought]
+        likely = [
+            prior.plausibility(rows, 0.92 * model.object_class.size[1] * steps) for model, prior, _ in self._sought
+        ]
         self._weights, self._reweigh_in = self._prior * np.max(likely, axis=0).clip(self._least), 2.0
 
 

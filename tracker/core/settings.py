@@ -8,8 +8,11 @@ class Settings:
     rate: float = 10.0  # frames analysed in a second, at most
     adapt: bool = True  # each target learns which entries are its own
     births: bool = True  # otherwise only what a user points at is followed
+    min_size: float = 0.0  # of a reported box's longer side, in heights of the frame
+    max_size: float = float("inf")
 
     # Searching
+    blobs_a_second: float = 14.0  # looks at what stands out from the background, at most
     tiles_a_second: float = 25.0  # at most; a camera that moves gets three times as many
     busy_rate: float = 9.0  # how many times a second a tile with unexplained motion is wanted
     sweep: float = 10.0  # how long a tile without motion waits, at least
@@ -27,6 +30,7 @@ class Settings:
     penalty_tentative: float = 0.52
     penalty_confirmed: float = 0.41
     penalty_if_still: float = 0.08  # more for what has never moved, like a post
+    bonus_if_foreground: float = 0.1  # less, and a lower birth score, for what stands out from the background
     penalty_if_small: float = 0.25  # more for each octave by which it has too few pixels
     penalty_if_missed: float = 0.3  # for a frame in which a tentative target is not detected
     confirming_confidence: float = 0.2

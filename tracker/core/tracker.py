@@ -1,6 +1,6 @@
 """Frames in, tracks out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 
 import numpy as np
@@ -10,15 +10,18 @@ from codebook.detection.model import Model
 from codebook.errors import InputError
 from codebook.imaging.boxes import pairwise_iou
 from codebook.imaging.picture import Picture
+from tracker.core.background import Background
 from tracker.core.frame_difference import FrameDifference
 from tracker.core.scale_prior import ScalePrior
-from tracker.core.search import Search
+from tracker.core.search import Search, Sought
 from tracker.core.settings import Settings
 from tracker.core.target import NO_BOXES, State, Target, Track, boxes_of
 from tracker.core.target_set import TargetSet
+from tracker.core.tuning import Tuning
 from tracker.core.voting_images import VotingImages, voting_images
 
 SAME_OBJECT = 0.55  # the IoU at which targets of two classes are taken to be one thing
+RIDING = ({"person", "cycle"},)  # classes that may share a box, as two things
 
 
 class Tracker:
@@ -29,14 +32,17 @@ class Tracker:
         models: Sequence[Model],
         settings: Settings,
         priors: dict[str, ScalePrior] | None = None,
+        tunings: Mapping[str, Tuning] | None = None,
         first_id: int = 1,
         seed: int = 0,
     ) -> None:
         if not models or len({model.name for model in models}) < len(models):
             raise InputError("tracking needs at least one model, and no two for the same class")
         self._settings, self._random, ids = settings, np.random.default_rng(seed), count(first_id)
-        self._sets = [TargetSet(model, settings, ids, self._random) for model in models]
+        tuned = {model.name: (tunings or {}).get(model.name, Tuning()).applied_to(settings) for model in models}
+        self._sets = [TargetSet(model, tuned[model.name], ids, self._random) for model in models]
         self.priors = {model.name: (priors or {}).get(model.name) or ScalePrior() for model in models}
+        self._background = Background()
         self._time: float | None = None
         self._slot = -np.inf  # when the latest analysed frame was due
         self._size = 0, 0
@@ -53,9 +59,10 @@ class Tracker:
         self.difference.observe(picture)
         for targets in self._sets:
             targets.predict(time, elapsed, self.difference)
+        self._background.observe(self.difference, self._seen_boxes(), elapsed)
         for search, sets in self._searches:
             for targets, candidates in zip(sets, self._search(search, sets, picture, elapsed), strict=True):
-                targets.update(picture, self.difference, candidates)
+                targets.update(picture, self.difference, self._background, candidates)
                 self.priors[targets.model.name].learn(targets.seen_boxes, picture.height, min(elapsed, 1.0))
         if len(self._sets) > 1:
             self._settle_classes()
@@ -118,8 +125,11 @@ class Tracker:
         """Candidates for each set. Without births, only a lost target needs any."""
         if not self._settings.births and all(len(targets.seen_boxes) for targets in sets):
             return [NO_BOXES] * len(sets)
-        known = np.concatenate([targets.seen_boxes for targets in self._sets])
-        return search.candidates(picture, self.difference, known, elapsed, self._random)
+        known = self._seen_boxes()
+        return search.candidates(picture, self.difference, self._background.blobs(known), known, elapsed, self._random)
+
+    def _seen_boxes(self) -> Boxes:
+        return np.concatenate([targets.seen_boxes for targets in self._sets])
 
     def _resize(self, width: int, height: int) -> None:
         """Models with one descriptor share a search, so that its patches are described once."""
@@ -130,8 +140,8 @@ class Tracker:
                 target.rescale(np.array([width, height]) / self._size)
         self._size, self.difference, self._searches = (width, height), FrameDifference(width, height), []
         for sets in groups.values():
-            sought = [(targets.model, self.priors[targets.model.name]) for targets in sets]
-            self._searches.append((Search(sought, width, height, self._settings), sets))
+            sought = [Sought(each.model, self.priors[each.model.name], each.settings.candidate_score) for each in sets]
+            self._searches.append((Search(sought, width, height, self.difference, self._settings), sets))
 
     def _settle_classes(self) -> None:
         """One object gets one class: that of the target which was confirmed, or else which scores higher."""
@@ -142,6 +152,6 @@ class Tracker:
             return target.chosen is not None, target.state is State.CONFIRMED, target.mean_score
 
         for i, j in np.argwhere(np.triu(pairwise_iou(boxes, boxes) > SAME_OBJECT, 1)).tolist():
-            if seen[i][0] is not seen[j][0]:
+            if seen[i][0] is not seen[j][0] and {seen[i][0].model.name, seen[j][0].model.name} not in RIDING:
                 loser = min(seen[i][1], seen[j][1], key=rank)
                 loser.confidence = loser.confidence - 1 if loser.state is State.CONFIRMED else min(loser.confidence, 0)

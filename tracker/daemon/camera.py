@@ -45,7 +45,8 @@ class CameraLoop:
         start = handover or Handover(b"", run, 0.0, time.monotonic(), 0.0)
         saved, self._lineage, self._time, self._analysed_at, self._position = start
         counter = pickle.loads(saved) if saved else Counter(plan.places, self._lineage)
-        self._pipeline = Pipeline(models, Settings(rate=plan.options.rate), counter, plan.counts, self._scene.priors)
+        settings = Settings(rate=plan.options.rate)
+        self._pipeline = Pipeline(models, settings, counter, plan.counts, self._scene.priors, plan.tunings)
         self._switch_to(plan)
 
     def stop(self) -> None:

@@ -69,7 +69,7 @@ def _open_hls(address: Address, options: SourceOptions) -> InputContainer:
     try:
         return _open(fetcher.url, "hls", hls.OPTIONS, options.timeout + hls.LONGEST_SEGMENT, io_open=fetcher.open)
     except av.FFmpegError as error:
-        raise explain(error, address) from None
+        raise fetcher.failure or explain(error, address) from None
 
 
 def _options_for(address: Address, options: SourceOptions) -> dict[str, str]:

@@ -25,6 +25,7 @@ class Fetcher:
         if url.username:
             origin = f"{url.scheme}://{url_alone.netloc}"
             logins.add_password(None, origin, unquote(url.username), unquote(url.password or ""))
+        self.failure: SourceError | None = None  # the latest
         self._label, self._timeout, self._opener = address.label, options.timeout, request.OpenerDirector()
         for handler in (
             request.UnknownHandler(),
@@ -43,7 +44,13 @@ class Fetcher:
     def open(self, url: str, _flags: int, options: dict[str, str]) -> BytesIO:
         """What PyAV calls in place of FFmpeg's own client."""
         part = f"bytes={options.get('offset', 0)}-{int(options['end_offset']) - 1}" if "end_offset" in options else None
-        return BytesIO(self._get(url, {"Range": part} if part else {})[0])
+        try:
+            return BytesIO(self._get(url, {"Range": part} if part else {})[0])
+        except (
+            SourceError
+        ) as error:  # PyAV would print it. FFmpeg passes over an empty segment, and stops at an empty list.
+            self.failure = error
+            return BytesIO()
 
     def _get(self, url: str, headers: dict[str, str]) -> tuple[bytes, str]:
         try:

@@ -1,0 +1,69 @@
+"""The recipe of the packaged models, for a few seconds on rendered pictures."""
+
+import json
+import subprocess
+import sys
+from importlib.util import find_spec
+
+import cv2
+import numpy as np
+
+from codebook.detection.model import Model
+from codebook.imaging.picture import Picture
+from codebook.imaging.windows import cut
+from harness.programs import ROOT, lacking, program
+from tests import carts
+from tracker.video.synthetic import SyntheticScene, Walker
+
+NAMES = "person", "car", "bicycle", "dog"
+
+
+def write_set(folder):
+    """Each picture has a person, and a cart that goes by one of the other three names. The last is empty."""
+    folder.mkdir()
+    images, boxes = [], []
+    for n in range(10):
+        scene = SyntheticScene((Walker(((0, 0.2, 0.9), (1, 0.2, 0.9)), 0.5, (20 * n, 60, 150)),), 1, (400, 240))
+        image, cart = scene.render(0 if n < 9 else 2), [200, 60 + 10 * n, 110, 68]
+        if n < 9:
+            carts.draw_cart(image, cart, (40, 20 * n, 40))
+            boxes += [(n, 0, scene.truth(0)[0].tolist()), (n, 1 + n % 3, cart)]
+        cv2.imwrite(folder / f"{n}.jpg", image)
+        images.append({"id": n, "file_name": f"{n}.jpg"})
+    annotations = [{"image_id": n, "category_id": number, "bbox": box} for n, number, box in boxes]
+    categories = [{"id": number, "name": name} for number, name in enumerate(NAMES)]
+    (folder / "a.json").write_text(json.dumps({"images": images, "annotations": annotations, "categories": categories}))
+
+
+def test_the_recipe_fetches_trains_and_exports_the_network_that_it_trained(tmp_path):
+    if not find_spec("torch"):
+        lacking("install recipes/requirements.txt")
+    import torch
+
+    from recipes.network import Network
+
+    (tmp_path / "images").mkdir()
+    for folder in (tmp_path / "images/local", tmp_path / "remote"):
+        write_set(folder)
+    for step in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=test", "commit", "-m", "Images"]):
+        subprocess.run([program("git"), "-C", tmp_path / "remote", *step], check=True, capture_output=True)
+    keys = "absent = {person = 1, vehicle = 1, cycle = 1, animal = 1}\nshare = 1\nstanding = true\n"
+    (tmp_path / "sources.toml").write_text(f'[local]\n{keys}[fetched]\n{keys}git = "file://{tmp_path}/remote@HEAD:"')
+    options = ["--sources", tmp_path / "sources.toml", "--minutes", "0.1", "--processes", "1", "--crops", "300"]
+    subprocess.run([sys.executable, "-m", "recipes", tmp_path / "images", tmp_path, *options], cwd=ROOT, check=True)
+
+    models = [Model.load(tmp_path / f"{name}.npz") for name in ("person", "vehicle", "cycle", "animal")]
+    assert (tmp_path / "images/fetched/a.json").is_file()
+    assert len({id(model.descriptor) for model in models}) == 1
+    network = Network()
+    network.load_state_dict(torch.load(tmp_path / "network.pt"))
+    assert all(votes.box_votes.any() for votes in network.classes)  # they start at zero
+    pixels = cut(Picture.from_bgr(carts.picture(0)[0]), np.array([[0.0, 0, 1.5]]), (15, 21), levelled=True)
+    codes = models[0].descriptor.encode(pixels)
+    bits = np.unpackbits(codes, 3, bitorder="little")
+    with torch.no_grad():
+        assert np.mean(bits == (network.eval().descriptor(torch.from_numpy(pixels))[0] > 0).numpy()) > 0.85
+        for model, votes in zip(models, network.classes, strict=True):
+            assert np.allclose(
+                model.codebook.vote(codes), votes.scores(torch.from_numpy(bits * np.float32(2) - 1)), atol=1e-3
+            )

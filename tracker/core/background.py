@@ -1,0 +1,86 @@
+"""The empty scene, and what stands out from it."""
+
+import cv2
+import numpy as np
+
+from codebook.arrays import Array, Box, Boxes, Thumbnail
+from codebook.jit import kernel
+from tracker.core.frame_difference import FrameDifference, moved_share
+
+LEAST_CHANGE = 6.0  # grey levels
+NOISE_MULTIPLE = 3.5  # of a cell's usual difference, which is large where leaves move or the sensor is noisy
+ADAPTING = 2.0  # seconds in which the background follows a cell that agrees with it
+ABSORBING = 25.0  # and one that stands out, with no target on it
+FEWEST_CELLS = 3  # in a blob
+MAX_BLOBS = 60  # the largest are kept
+
+
+class Background:
+    def __init__(self) -> None:
+        self.foreground = np.zeros((1, 1), np.uint8)  # 1 for each cell of the thumbnail that stands out
+        self._levels = self._noise = np.empty((0, 0), np.float32)
+        self._cell, self._age = 1, 0.0
+
+    def observe(self, difference: FrameDifference, known: Boxes, elapsed: float) -> None:
+        """Nothing is learned under the `known` boxes, so that somebody who stands still keeps standing out."""
+        thumbnail, self._cell = difference.thumbnail, difference.cell
+        if thumbnail.shape != self._levels.shape or difference.panning or difference.relit:
+            self._levels, self._noise, self._age = thumbnail.copy(), np.zeros_like(thumbnail), 0.0
+            self.foreground = np.zeros(thumbnail.shape, np.uint8)
+        self._age += elapsed
+        adapting, absorbing = (min(1.0, elapsed / min(time, 0.5 + 2 * self._age)) for time in (ADAPTING, ABSORBING))
+        tracked = paint(thumbnail.shape, known / self._cell, 0.0)
+        subtract(thumbnail, tracked, adapting, absorbing, self._levels, self._noise, self.foreground)
+
+    def share(self, box: Box) -> float:
+        """How much of a box stands out."""
+        return moved_share(self.foreground, box / self._cell)
+
+    def blobs(self, known: Boxes) -> Boxes:
+        """Round each patch of foreground that none of the `known` boxes explains."""
+        unexplained = self.foreground & ~paint(self.foreground.shape, known / self._cell, 0.12)
+        if cv2.countNonZero(unexplained) < FEWEST_CELLS:
+            return np.empty((0, 4))
+        joined = cv2.morphologyEx(unexplained, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+        stats = cv2.connectedComponentsWithStats(joined)[2][1:]
+        stats = stats[stats[:, cv2.CC_STAT_AREA] >= FEWEST_CELLS]
+        return np.asarray(stats[np.argsort(-stats[:, cv2.CC_STAT_AREA])[:MAX_BLOBS], :4] * float(self._cell))
+
+
+@kernel
+def paint(shape: tuple[int, int], boxes: Boxes, margin: float) -> Array:
+    """1 in each cell that a box touches, with a margin in its heights."""
+    painted = np.zeros(shape, np.uint8)
+    for x, y, w, h in boxes:
+        left, right = max(0, int(x - margin * h)), max(0, int(x + w + margin * h) + 1)
+        painted[max(0, int(y - margin * h)) : max(0, int(y + h + margin * h) + 1), left:right] = 1
+    return painted
+
+
+@kernel
+def subtract(
+    thumbnail: Thumbnail,
+    tracked: Array,
+    adapting: float,
+    absorbing: float,
+    levels: Array,
+    noise: Array,
+    foreground: Array,
+) -> None:
+    """Mark what stands out, and move the background by these shares of the way to the rest, and to that."""
+    now, usual, spread, marks, known = (
+        thumbnail.ravel(),
+        levels.ravel(),
+        noise.ravel(),
+        foreground.ravel(),
+        tracked.ravel(),
+    )
+    exposure = np.float32(np.median((now[::37] + 8) / (usual[::37] + 8)))  # a camera's gain changes every cell at once
+    for n in range(len(now)):
+        usual[n] *= exposure
+        change = now[n] - usual[n]
+        limit = np.float32(LEAST_CHANGE) + np.float32(NOISE_MULTIPLE) * spread[n]
+        marks[n] = abs(change) > limit
+        rate = np.float32(0 if known[n] else absorbing if marks[n] else adapting)
+        usual[n] += rate * change
+        spread[n] += rate * (min(abs(change), limit) - spread[n])
