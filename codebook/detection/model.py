@@ -12,7 +12,6 @@ from codebook.archive import expect
 from codebook.arrays import Array, Boxes, Codes
 from codebook.detection.descriptor import Descriptor, Windows, shared_descriptor
 from codebook.detection.exemplars import Exemplars
-from codebook.detection.kinds import KindVotes
 from codebook.detection.object_class import ObjectClass, traits_of_shape
 from codebook.detection.voting import Codebook, Maxima
 from codebook.errors import InputError
@@ -61,7 +60,6 @@ class Model:
     exemplars: Exemplars
     codebook: Codebook | None = None
     examples: Codes | None = None  # [example, row, column, book]: objects that further training must not forget
-    kinds: KindVotes | None = None
 
     @property
     def name(self) -> str:
@@ -101,8 +99,6 @@ class Model:
                 "biases": book.biases,
                 "examples": self.examples,
             }
-        if self.kinds:
-            arrays |= {"kind_votes": self.kinds.votes, "kind_biases": self.kinds.biases}
         archive.write(Path(path), _Header(FORMAT.format, FORMAT.version, self.object_class), arrays)
 
     @staticmethod
@@ -128,11 +124,8 @@ def _assemble(object_class: ObjectClass, arrays: dict[str, Array]) -> Model:
     if not arrays.keys() & {"votes", "box_votes", "biases"}:
         return Model(object_class, descriptor, exemplars)
     shapes = {"votes": (*reach, bits), "box_votes": (*reach, bits, BOX_TERMS), "biases": (1 + BOX_TERMS,)}
-    if count := len(object_class.kinds):
-        shapes |= {"kind_votes": (*reach, bits, count), "kind_biases": (count,)}
     weights = [expect(arrays[name], np.float32, *shape) for name, shape in shapes.items()]
     if max(abs(each).max() for each in weights) > 1e3:
         raise ValueError("a vote's weight is out of range")
     examples = expect(arrays["examples"], np.uint8, None, *reach, bits // 8)
-    kinds = KindVotes(*weights[3:]) if object_class.kinds else None
-    return Model(object_class, descriptor, exemplars, Codebook(*weights[:3]), examples, kinds)
+    return Model(object_class, descriptor, exemplars, Codebook(*weights), examples)

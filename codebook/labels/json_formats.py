@@ -26,6 +26,7 @@ class _Annotation(msgspec.Struct):
     category_id: int | str
     bbox: tuple[float, float, float, float]
     iscrowd: bool | int | None = 0
+    score: object = None  # not in COCO's own files, so nothing is demanded of it
 
 
 class _Coco(msgspec.Struct):
@@ -69,7 +70,8 @@ def read_coco(path: Path, tree: Tree) -> Dataset:
             if str(label.image_id) not in entries or str(label.category_id) not in names:
                 raise ValueError(f"a box's image {label.image_id} or category {label.category_id} is not listed")
             x, y, w, h = label.bbox
-            mark = Mark(names[str(label.category_id)], bounds((x, x + w), (y, y + h)), bool(label.iscrowd))
+            score = label.score if isinstance(label.score, float) else 0.0
+            mark = Mark(names[str(label.category_id)], bounds((x, x + w), (y, y + h)), bool(label.iscrowd), score)
             entries[str(label.image_id)].marks.append(mark)
     return Dataset(path, list(entries.values()), {category.name.strip(): category.id for category in coco.categories})
 

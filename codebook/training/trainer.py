@@ -60,14 +60,7 @@ def _finish(training_set: TrainingSet, base: Model | None, with_codebook: bool) 
         new = training_set.random.permutation(len(training_set.centred))[: KEPT_EXAMPLES // (2 if old else 1)]
         rest = training_set.random.permutation(len(old))[: max(KEPT_EXAMPLES, len(old)) - len(new)]
         examples = np.array([training_set.centred[n] for n in new] + [old[n] for n in rest])
-    return Model(
-        training_set.object_class,
-        training_set.descriptor,
-        training_set.exemplars(),
-        codebook,
-        examples,
-        base.kinds if base else None,
-    )
+    return Model(training_set.object_class, training_set.descriptor, training_set.exemplars(), codebook, examples)
 
 
 def train(

@@ -6,6 +6,7 @@ from codebook.errors import InputError
 from harness.programs import ROOT
 from tracker.config.loading import load, parse
 from tracker.config.planning import Models, make_plans
+from tracker.core.tuning import Tuning
 from tracker.daemon.systemd import Journal
 from tracker.video import address
 
@@ -30,6 +31,10 @@ def test_the_defaults_reach_no_further_than_this_machine():
         ("[cameras.'../a']\nsource = 'x'", "the name '../a'"),
         (CAMERA + "rate = 0", ">= 1.0.*rate"),
         (CAMERA + "rate = nan", "rate"),
+        (CAMERA + "sensitivity = 2", "<= 1.0.*sensitivity"),
+        (CAMERA + "min_size = 0.5\nclasses.person.max_size = 0.4", r"classes.person\].*more than min_size"),
+        (CAMERA + "classes.cow.hold = 1", "classes names 'cow'"),
+        (CAMERA + "classes.person.hld = 1", "did you mean 'hold'"),
         (CAMERA + "rotate = 45", "45.*rotate"),
         (CAMERA + "aspect = 'wide'", 'such as "16:9"'),
         (CAMERA + "ca_file = 'a'\ncertificate = 'b'", "only one of"),
@@ -55,6 +60,12 @@ def test_the_defaults_reach_no_further_than_this_machine():
 def test_a_mistake_is_named(text, cause):
     with pytest.raises(InputError, match=cause):
         make_plans(parse(text), Models())
+
+
+def test_a_class_takes_the_cameras_tuning_except_for_its_own_keys():
+    config = parse(CAMERA + "model = ['person', 'vehicle']\nhold = 2\nmin_size = 0.1\nclasses.vehicle.hold = 60")
+    tunings = make_plans(config, Models())["yard"].tunings
+    assert tunings == {"person": Tuning(hold=2, min_size=0.1), "vehicle": Tuning(hold=60, min_size=0.1)}
 
 
 def test_a_file_saved_by_windows_reads_the_same(tmp_path):

@@ -66,6 +66,14 @@ def test_each_walker_keeps_one_id_and_a_good_box(person, name):
     assert score >= floor
 
 
+def test_somebody_who_passes_behind_a_narrow_wall_keeps_their_id_whatever_the_seed(person):
+    pictures = [Picture.from_bgr(DEMO.render(n / 10)) for n in range(160)]
+    for seed in range(5):
+        tracker = Tracker([person], Settings(), seed=seed)
+        ids = {track.id for n, picture in enumerate(pictures) for track in tracker.step(picture, n / 10)}
+        assert len(ids) == len(DEMO.walkers)
+
+
 def test_an_empty_scene_has_no_track(person):
     random = np.random.default_rng(0)
     frames = play(

@@ -153,7 +153,7 @@ def test_a_damaged_log_is_kept_aside_and_what_can_be_read_goes_on(path, page):
         (number,) = add(log)
     assert number > 2000
     assert len(list(path.parent.glob("events.damaged-*.sqlite"))) == 1
-    log_file.check_pages(path)
+    log_file.check_pages(log_file.snapshot(path))
     if page > 1:  # the first two are the header and the root of the events
         assert len(stored(path)) > 1850
         assert opened(path).totals.total() == 2001

@@ -11,6 +11,7 @@ LEAST_CHANGE = 6.0  # grey levels
 NOISE_MULTIPLE = 3.5  # of a cell's usual difference, which is large where leaves move or the sensor is noisy
 ADAPTING = 2.0  # seconds in which the background follows a cell that agrees with it
 ABSORBING = 25.0  # and one that stands out, with no target on it
+SETTLING = 0.5  # seconds in which those who are in the first frame get their targets
 FEWEST_CELLS = 3  # in a blob
 MAX_BLOBS = 60  # the largest are kept
 
@@ -18,6 +19,7 @@ MAX_BLOBS = 60  # the largest are kept
 class Background:
     def __init__(self) -> None:
         self.foreground = np.zeros((1, 1), np.uint8)  # 1 for each cell of the thumbnail that stands out
+        self._never_seen = np.zeros((1, 1), np.uint8)  # and for each that a target has hidden from the start
         self._levels = self._noise = np.empty((0, 0), np.float32)
         self._cell, self._age = 1, 0.0
 
@@ -26,10 +28,15 @@ class Background:
         thumbnail, self._cell = difference.thumbnail, difference.cell
         if thumbnail.shape != self._levels.shape or difference.panning or difference.relit:
             self._levels, self._noise, self._age = thumbnail.copy(), np.zeros_like(thumbnail), 0.0
-            self.foreground = np.zeros(thumbnail.shape, np.uint8)
+            self.foreground, self._never_seen = np.zeros((2, *thumbnail.shape), np.uint8)
         self._age += elapsed
         adapting, absorbing = (min(1.0, elapsed / min(time, 0.5 + 2 * self._age)) for time in (ADAPTING, ABSORBING))
         tracked = paint(thumbnail.shape, known / self._cell, 0.0)
+        if self._age < SETTLING:
+            self._never_seen |= tracked
+        if self._never_seen.any():  # or whoever was there from the start would leave a ghost
+            np.copyto(self._levels, thumbnail, where=self._never_seen > tracked)
+            self._never_seen &= tracked
         subtract(thumbnail, tracked, adapting, absorbing, self._levels, self._noise, self.foreground)
 
     def share(self, box: Box) -> float:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from codebook.arrays import Array, Box, Boxes, Errors, Vector
-from codebook.detection.object_class import ObjectClass
 from tracker.core import particles
 from tracker.core.instance import InstanceModel
 from tracker.core.motion_model import MotionModel
@@ -25,7 +24,6 @@ class Track(NamedTuple):
     growth: float  # of its height, in pixels a second
     score: float
     seen: bool  # false while it is hidden, and its box is a prediction
-    kind: str | None = None  # within its class, if the model tells any apart
 
 
 class State(Enum):
@@ -46,8 +44,6 @@ class Target:
         self.score = self.mean_score = 0.0  # of its latest detection, and of its recent ones
         self.confidence = 0.0
         self.has_moved = False
-        self.detections = 0
-        self.kind_evidence: Array | None = None  # by kind, the sum of its probabilities in earlier detections
         self.exposed = 0.0  # for how long it has been unseen with nobody in front of it
         self.chosen: Box | None = None  # a user's box, as offsets and sides relative to the one that the votes give
 
@@ -73,7 +69,7 @@ class Target:
         self.box, self.exposed = self.smoother.box(0.0), 0.0
 
     def add_score(self, score: float, adjustment: float, settings: Settings) -> None:
-        self.score, self.detections = score, self.detections + 1
+        self.score = score
         self.mean_score = self.mean_score + 0.2 * (score - self.mean_score) if self.mean_score else score
         penalty = settings.penalty_confirmed if self.state is State.CONFIRMED else settings.penalty_tentative
         if not self.has_moved:
@@ -84,12 +80,11 @@ class Target:
         self.smoother.rescale(factors)
         self.cloud *= factors[:, None, None]
 
-    def track(self, object_class: ObjectClass, time: float, seen: bool) -> Track:
+    def track(self, name: str, time: float, seen: bool) -> Track:
         box, (across, down, _, growth) = self.smoother.box(time - self.measured_at), self.smoother.velocity.tolist()
         if self.chosen is not None:
             box = np.concatenate([box[:2] + self.chosen[:2] * box[2:], self.chosen[2:] * box[2:]])
-        kind = None if self.kind_evidence is None else object_class.kinds[int(self.kind_evidence.argmax())]
-        return Track(self.id, object_class.name, tuple(box.tolist()), (across, down), growth, self.score, seen, kind)
+        return Track(self.id, name, tuple(box.tolist()), (across, down), growth, self.score, seen)
 
 
 def boxes_of(targets: list[Target]) -> Boxes:

@@ -9,7 +9,7 @@ import numpy as np
 from codebook.arrays import Array, Box, Boxes, Flags
 from codebook.detection.model import Model
 from codebook.errors import InputError
-from codebook.imaging.boxes import covered, pairwise_iou, scale_of
+from codebook.imaging.boxes import covered, iou, pairwise_iou, scale_of
 from codebook.imaging.picture import Picture
 from codebook.jit import kernel
 from tracker.core import chosen, entries, particles
@@ -31,7 +31,6 @@ COVERED, BURIED = 0.4, 0.7  # how much of a box others must hide to excuse a mis
 ENOUGH_PIXELS = 0.85  # of a usual object's size, at the finest scale
 GLANCE_SLACK = 0.1  # of instance share
 GLANCE_AFTER = 5  # updates of the instance model
-KIND_EVERY = 3  # detections
 LOST_AFTER = 0.5  # seconds unseen
 
 
@@ -95,7 +94,7 @@ class TargetSet:
 
     def tracks(self, time: float) -> list[Track]:
         return [
-            target.track(self.model.object_class, time, self.seen_now(target))
+            target.track(self.model.name, time, self.seen_now(target))
             for target in filter(self._reported, self.targets)
         ]
 
@@ -159,10 +158,6 @@ class TargetSet:
         target.has_moved = target.has_moved or self._difference.share(target.box) > MOVING
         adjustment = self._bonus(target.box) - settings.penalty_if_small * too_small
         target.add_score(float(detections.scores[k]), adjustment, settings)
-        if self.model.kinds and target.detections % KIND_EVERY == 1:
-            close_up = detections.close_ups.at(detections.found_in[k])
-            weighted = target.score * self.model.kinds.probabilities(close_up, detections.boxes[k])
-            target.kind_evidence = weighted if target.kind_evidence is None else target.kind_evidence + weighted
         if settings.adapt and detections.strong[k] and posterior[k] > SURE:
             target.instance.learn(detections, k, posterior, share, self._elapsed / settings.memory)
 
@@ -197,9 +192,19 @@ class TargetSet:
     def _confirm(self, target: Target) -> None:
         if old := reidentify(target, self.targets):
             target.id, target.chosen, old.state = old.id, old.chosen, State.ENDED
+        elif self._time - target.born < self._motion_model.emerging and self._is_where_one_is_due(target):
+            return  # somebody who is half out from behind a wall does not yet show their own colours
         else:
             target.id = next(self._ids)
         target.state = State.CONFIRMED
+
+    def _is_where_one_is_due(self, new: Target) -> bool:
+        """Whether it lies on the predicted box of a target that was lost just before."""
+        return any(
+            old.state is State.CONFIRMED and 0 < new.born - old.seen_at < self.settings.watch
+            for old in self.targets
+            if iou(old.box, new.box) > APART
+        )
 
     def _lives(self, target: Target) -> bool:
         settings, unseen = self.settings, self._time - target.seen_at

@@ -21,7 +21,6 @@ from tracker.core.tuning import Tuning
 from tracker.core.voting_images import VotingImages, voting_images
 
 SAME_OBJECT = 0.55  # the IoU at which targets of two classes are taken to be one thing
-RIDING = ({"person", "cycle"},)  # classes that may share a box, as two things
 
 
 class Tracker:
@@ -152,6 +151,6 @@ class Tracker:
             return target.chosen is not None, target.state is State.CONFIRMED, target.mean_score
 
         for i, j in np.argwhere(np.triu(pairwise_iou(boxes, boxes) > SAME_OBJECT, 1)).tolist():
-            if seen[i][0] is not seen[j][0] and {seen[i][0].model.name, seen[j][0].model.name} not in RIDING:
+            if seen[i][0] is not seen[j][0]:
                 loser = min(seen[i][1], seen[j][1], key=rank)
                 loser.confidence = loser.confidence - 1 if loser.state is State.CONFIRMED else min(loser.confidence, 0)

@@ -52,7 +52,7 @@ def log_fault(path: Path) -> str | None:
         with closing(sqlite3.connect(path, timeout=2)) as database:
             log_file.version_of(database, path)
             database.execute("BEGIN IMMEDIATE")
-        log_file.check_pages(path)
+        log_file.check_pages(log_file.snapshot(path))
     except sqlite3.Error as error:
         damaged = f"{path}: is damaged; the daemon will keep it aside, and copy what it can to a new one"
         return damaged if log_file.is_damage(error) else f"{path}: cannot be written: {error}"

@@ -166,11 +166,12 @@ class EventLog:
             self._connect()
         if time.monotonic() - self._checked > CHECK_EVERY:
             self._checked = time.monotonic()
-            threading.Thread(target=self._check_pages, daemon=True).start()
+            snapshot = log_file.snapshot(self.path, timeout=0.05)
+            threading.Thread(target=self._check_pages, args=[snapshot], daemon=True).start()
 
-    def _check_pages(self) -> None:
+    def _check_pages(self, snapshot: sqlite3.Connection) -> None:
         try:
-            log_file.check_pages(self.path)
+            log_file.check_pages(snapshot)
         except (sqlite3.Error, OSError) as error:
             self._found_damage |= log_file.is_damage(error)
 

@@ -85,7 +85,7 @@ def connect_to_read(path: Path, timeout: float = 5) -> sqlite3.Connection:
     """It changes nothing, and does not hold up a daemon that is writing."""
     uri = f"{path.resolve().as_uri()}?mode=ro"
     if not is_read_only(path):
-        database = sqlite3.connect(uri, timeout, uri=True)
+        database = sqlite3.connect(uri, timeout, check_same_thread=False, uri=True)
         try:
             database.execute("PRAGMA user_version")
             return database
@@ -95,7 +95,9 @@ def connect_to_read(path: Path, timeout: float = 5) -> sqlite3.Connection:
                 raise
     # Nobody can be writing, so it is read without locks or shared memory.
     has_journal = os.path.exists(journal := f"{path.resolve()}-wal") and os.path.getsize(journal)
-    database = sqlite3.connect(uri + ("&vfs=unix-none" if has_journal else "&immutable=1"), uri=True)
+    database = sqlite3.connect(
+        uri + ("&vfs=unix-none" if has_journal else "&immutable=1"), check_same_thread=False, uri=True
+    )
     database.execute("PRAGMA locking_mode = EXCLUSIVE")
     return database
 
@@ -112,9 +114,20 @@ def reading(path: Path, timeout: float = 5) -> Iterator[sqlite3.Connection]:
         raise InputError(f"{path}: cannot be read: {error}") from None
 
 
-def check_pages(path: Path) -> None:
-    """Raises an sqlite3.Error if any page is damaged. It reads the whole file."""
-    with closing(connect_to_read(path)) as database:
+def snapshot(path: Path, timeout: float = 5) -> sqlite3.Connection:
+    """A read that has begun. It writes no more to shared memory, so a thread may go on with it through any fault."""
+    database = connect_to_read(path, timeout)
+    try:
+        database.executescript("BEGIN; PRAGMA user_version")
+    except sqlite3.Error:
+        database.close()
+        raise
+    return database
+
+
+def check_pages(snapshot: sqlite3.Connection) -> None:
+    """Raises an sqlite3.Error if any page is damaged. It reads the whole file, and closes the snapshot."""
+    with closing(snapshot) as database:
         if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
             raise Damaged("a page is damaged")
 

@@ -46,9 +46,8 @@ class Fetcher:
         part = f"bytes={options.get('offset', 0)}-{int(options['end_offset']) - 1}" if "end_offset" in options else None
         try:
             return BytesIO(self._get(url, {"Range": part} if part else {})[0])
-        except (
-            SourceError
-        ) as error:  # PyAV would print it. FFmpeg passes over an empty segment, and stops at an empty list.
+        except SourceError as error:
+            # PyAV would print it. FFmpeg passes over an empty segment, and stops at an empty list.
             self.failure = error
             return BytesIO()
 
