@@ -251,7 +251,7 @@ def test_no_output_replaces_a_model_a_password_or_the_videos_labels(tmp_path, pa
         succeed("track", "v.mp4", "--mot", "v.txt", cwd=tmp_path)
 
 
-@pytest.mark.parametrize("ending", ["interrupt", "camera"])
+@pytest.mark.parametrize("ending", ["interrupt", "silence"])
 def test_the_rows_of_a_stream_are_kept_however_it_ends(tmp_path, rtsp, standing, ending):
     server = rtsp().start()
     player = server.play(standing)
@@ -261,6 +261,6 @@ def test_the_rows_of_a_stream_are_kept_however_it_ends(tmp_path, rtsp, standing,
     )
     wait_for(lambda: list(tmp_path.glob(".draft*")))
     time.sleep(3)
-    process.send_signal(signal.SIGINT) if ending == "interrupt" else player.kill()
+    process.send_signal(signal.SIGINT) if ending == "interrupt" else player.send_signal(signal.SIGSTOP)
     assert process.wait(30) == (0 if ending == "interrupt" else 1)
     assert (tmp_path / "rows.txt").read_text().count("\n") > 5

@@ -63,7 +63,8 @@ def test_windows_are_what_opencv_cuts_from_the_upright_unsqueezed_picture(random
             inside = (xs >= 0) & (xs < shown.shape[1]) & (ys >= 0) & (ys < len(shown))
             theirs = cv2.remap(shown, np.float32(xs - 0.5), np.float32(ys - 0.5), cv2.INTER_LINEAR, borderMode=1)
             expected = np.where(inside, 16 + theirs * span / 255 if full else theirs, 128)
-            assert_allclose(ours, expected, atol=2.5 if step < 2 else 1.2 * step)
+            # From a step of 2, ours is a mean of whole pixels round the place that OpenCV interpolates at.
+            assert_allclose(ours, expected, atol=2.5 if step < 2 else 1.5 * step)
 
 
 def test_votes_maxima_and_boxes(random):

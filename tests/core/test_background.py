@@ -32,8 +32,8 @@ def with_object(scene):
 
 
 def test_what_arrives_stands_out_at_its_own_size_while_it_stands_still():
-    (blob,) = watch(2, with_object)
-    assert iou(blob, BOX) > 0.75
+    blobs = watch(2, with_object)
+    assert iou(blobs, BOX[None]).item() > 0.75
 
 
 def test_noise_and_a_change_of_gain_do_not_stand_out():
@@ -42,7 +42,7 @@ def test_noise_and_a_change_of_gain_do_not_stand_out():
 
 def test_what_stays_becomes_background_unless_it_is_tracked():
     assert not len(watch(50, with_object))
-    assert iou(watch(50, with_object, BOX[None])[0], BOX) > 0.75
+    assert iou(watch(50, with_object, BOX[None]), BOX[None]).item() > 0.75
 
 
 def test_somebody_tracked_from_the_first_frame_leaves_no_ghost():

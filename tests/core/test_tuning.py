@@ -22,7 +22,7 @@ def test_only_tracks_of_the_wanted_size_are_reported(tuning, sides):
     assert {int(track.box[0] > 320) for track in tracked((scene.render(n / 10) for n in range(20)), **tuning)} == sides
 
 
-@pytest.mark.parametrize(("hold", "ids"), [(None, 1), (0.5, 2)])
+@pytest.mark.parametrize(("hold", "ids"), [(8, 1), (0.5, 2)])
 def test_a_hidden_track_keeps_its_id_for_as_long_as_it_is_held(hold, ids):
     scene, empty = SyntheticScene((NEAR,), 6), SyntheticScene((), 6)
     frames = ((empty if 25 <= n < 37 else scene).render(n / 10) for n in range(60))

@@ -114,7 +114,7 @@ def compare(before: Thumbnail, after: Thumbnail, moved: Array) -> tuple[float, f
         marks[n] = abs(new[n] - gain * old[n]) > np.float32(CHANGE)
     # People change a part of the picture; a camera that moves changes the edges in nearly every part.
     rows, columns = moved.shape
-    textured, shifted = 0, 0
+    textured, shifted, leftmost, rightmost = 0, 0, columns, 0
     for top in range(0, rows - 7, 8):
         for left in range(0, columns - 8, 8):
             edges, changed = 0, 0
@@ -126,8 +126,9 @@ def compare(before: Thumbnail, after: Thumbnail, moved: Array) -> tuple[float, f
             if edges >= 3:
                 textured += 1
                 if changed > edges / 4:
-                    shifted += 1
-    if textured < 6 or shifted < 0.75 * textured:
+                    shifted, leftmost, rightmost = shifted + 1, min(leftmost, left), max(rightmost, left + 8)
+    # On bare ground, one walker has all the edges that there are, but they lie close together.
+    if textured < 6 or shifted < 0.75 * textured or rightmost - leftmost < columns / 3:
         return 0.0, 0.0, False
     dx, dy = camera_shift(before, after)
     return dx, dy, True
