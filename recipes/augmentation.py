@@ -6,13 +6,13 @@ from random import Random
 import cv2
 import numpy as np
 
-from codebook.arrays import Array
+from codebook.arrays import Array, Box, Image
 from codebook.imaging.patches import GREY
 from recipes.classes import LARGEST, PERSON, SMALLEST, VEHICLE, Recipe
 from recipes.photos import Photo
 
 
-def paste(image: Array, cutout: Array, left: int, top: int) -> None:
+def paste(image: Image, cutout: Image, left: int, top: int) -> None:
     spot = image[max(top, 0) : max(top + cutout.shape[0], 0), max(left, 0) : max(left + cutout.shape[1], 0)]
     if spot.size:
         part = cutout[max(-top, 0) :, max(-left, 0) :][: spot.shape[0], : spot.shape[1]]
@@ -20,7 +20,7 @@ def paste(image: Array, cutout: Array, left: int, top: int) -> None:
         spot[:] = cv2.blendLinear(np.ascontiguousarray(part[..., :3]), spot, alpha, 255 - alpha)
 
 
-def paste_object(image: Array, cutout: Array, scale: float, middle: float, bottom: float, random: Random) -> Array:
+def paste_object(image: Image, cutout: Image, scale: float, middle: float, bottom: float, random: Random) -> Array:
     """Paste a cut-out, facing either way and in some shade. Returns its box."""
     size = round(cutout.shape[1] * scale), round(cutout.shape[0] * scale)
     cutout = cv2.resize(cutout[:, :: random.choice((-1, 1))], size)
@@ -30,7 +30,7 @@ def paste_object(image: Array, cutout: Array, scale: float, middle: float, botto
     return np.array([left, top, *size, 1.0])
 
 
-def add_person(image: Array, people: list[Array], cutout: Array, random: Random) -> None:
+def add_person(image: Image, people: list[Array], cutout: Image, random: Random) -> None:
     """Stand a cut-out just in front of somebody, or anywhere if the crop is empty."""
     if people:
         x, y, w, h, _ = random.choice(people)
@@ -43,7 +43,7 @@ def add_person(image: Array, people: list[Array], cutout: Array, random: Random)
     people.append(paste_object(image, cutout, height / cutout.shape[0], middle, feet, random))
 
 
-def add_vehicle(image: Array, vehicles: list[Array], cutout: Array, random: Random) -> None:
+def add_vehicle(image: Image, vehicles: list[Array], cutout: Image, random: Random) -> None:
     """Park a cut-out beside or in front of a vehicle, or anywhere if the crop is empty."""
     if vehicles:
         x, y, w, h, _ = random.choice(vehicles)
@@ -66,21 +66,24 @@ def scenery(photos: list[Photo], shape: tuple[int, ...], random: Random) -> Arra
     return cv2.resize(image[row:, column:][: shape[0], : shape[1]], (shape[1], shape[0]))
 
 
-def add_obstacle(image: Array, box: Array, photos: list[Photo], recipe: Recipe, random: Random) -> Array:
+def add_obstacle(image: Image, box: Box, photos: list[Photo], recipe: Recipe, random: Random) -> Array:
     """Hide part of a box behind a post, a wall or a sign, or beyond the picture's edge. Returns what is hidden."""
     x, y, w, h = box[:4]
     far, between = 999, random.uniform
-    sort = between(recipe.augmentation.first_obstacle, 1)
-    if sort < 0.15:
+    chances = recipe.augmentation.obstacles
+    (kind,) = random.choices(list(chances), list(chances.values()))
+    if kind == "bottom edge":
         left, top, right, bottom = -far, y + between(0.4, 0.9) * h, far, far
-    elif sort < 0.3:
+    elif kind == "side edge":
         edge = x + between(0.4, 1.1) * w
-        left, top, right, bottom = (edge, -far, far, far) if sort < 0.225 else (-far, -far, 2 * x + w - edge, far)
-    elif sort < 0.35:
+        left, top, right, bottom = (
+            (edge, -far, far, far) if random.random() < 0.5 else (-far, -far, 2 * x + w - edge, far)
+        )
+    elif kind == "top edge":
         left, top, right, bottom = -far, -far, far, y + between(0, 0.25) * h
-    elif sort < 0.6:
+    elif kind == "wall":
         left, top, right, bottom = x - between(-0.3, 2) * w, y + between(0.4, 0.8) * h, x + between(0.7, 3) * w, far
-    elif sort < 0.8:
+    elif kind == "post":
         left = x + between(-0.2, 0.9) * w
         top, right, bottom = -far, left + between(0.1, 0.5) * w, far
     else:
@@ -88,11 +91,11 @@ def add_obstacle(image: Array, box: Array, photos: list[Photo], recipe: Recipe, 
         right, bottom = left + between(0.5, 1.1) * w, top + between(0.2, 0.45) * h
     spot = image[max(0, int(top)) : max(0, int(bottom)), max(0, int(left)) : max(0, int(right))]
     if spot.size:
-        spot[:] = GREY if sort < 0.35 else scenery(photos, spot.shape, random)
+        spot[:] = GREY if kind.endswith("edge") else scenery(photos, spot.shape, random)
     return np.array([left, top, right - left, bottom - top], float)
 
 
-def add_edge(image: Array, box: Array, objects: list[Array], ignored: list[Array], random: Random) -> None:
+def add_edge(image: Image, box: Box, objects: list[Array], ignored: list[Array], random: Random) -> None:
     """End the picture part of the way through a box. Boxes shrink to what is left of them, as vehicles' labels do."""
     axis, low = random.randrange(2), random.random() < 0.5
     edge = max(0, round(box[axis] + random.uniform(0.2, 0.8) * box[2 + axis]))
@@ -107,7 +110,7 @@ def add_edge(image: Array, box: Array, objects: list[Array], ignored: list[Array
                 ignored.append(sliver)
 
 
-def other_camera(image: Array, random: Random) -> Array:
+def other_camera(image: Image, random: Random) -> Array:
     """Another camera on another day: focus, colour, gain and contrast."""
     if random.random() < 0.2:
         image = cv2.GaussianBlur(image, (3, 3), random.uniform(0.4, 1.2))

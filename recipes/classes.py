@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from codebook.detection.object_class import ObjectClass
 
 SMALLEST, LARGEST = 42 / 72, 104 / 72  # the objects that one scale answers for, relative to the usual size
+THINGS = {"wall": 2.0, "post": 4.0, "sign": 4.0}
+EDGES = {"bottom edge": 3.0, "side edge": 3.0, "top edge": 1.0}
 
 
 @dataclass(frozen=True)
@@ -13,7 +15,7 @@ class Augmentation:
 
     continued: float  # other scenery lies past the photograph's edge, and not grey
     obstacle: float
-    first_obstacle: float  # where in `add_obstacle`'s range to begin; the first kinds keep a whole box past an edge
+    obstacles: dict[str, float]  # how likely each kind is; past one of these edges a box stays whole
     cut_off: float  # an edge runs through an object, whose box shrinks
 
 
@@ -47,7 +49,7 @@ PERSON = Recipe(
     (5.76, 9.36),
     (14.0, 10.0),
     (((128, 128), 24), ((104, 64), 56)),
-    Augmentation(continued=0.75, obstacle=0.3, first_obstacle=0, cut_off=0),
+    Augmentation(continued=0.75, obstacle=0.3, obstacles=THINGS | EDGES | {"wall": 5}, cut_off=0),
     (32, 32, 64, 64, 64, 64, 64),
     84_000,
 )
@@ -65,7 +67,7 @@ VEHICLE = Recipe(
     (6.0, 5.0),
     (8.0, 10.0),
     (((112, 112), 30), ((72, 80), 64)),
-    Augmentation(continued=0.3, obstacle=0.12, first_obstacle=0.5, cut_off=0.15),
+    Augmentation(continued=0.3, obstacle=0.12, obstacles=THINGS, cut_off=0.15),
     (32, 32, 96, 96, 96, 96, 96, 128),
     108_000,
 )

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from codebook.arrays import Array
+from codebook.arrays import Array, Box, Image
 from codebook.imaging.boxes import pairwise_iou
 from recipes.classes import PERSON, Recipe
 from recipes.photos import Photo
@@ -24,7 +24,7 @@ def guess_vehicle(marks: Array) -> None:
     marks[radius < 0.7] = cv2.GC_FGD
 
 
-def cut_out(image: Array, box: Array, recipe: Recipe) -> Array | None:
+def cut_out(image: Image, box: Box, recipe: Recipe) -> Array | None:
     """An object as BGRA, by GrabCut from a guess at its shape; None if the outline is implausible."""
     height, guess, least, most = (112, guess_body, 0.4, 0.72) if recipe is PERSON else (44, guess_vehicle, 0.62, 0.92)
     scale = height / box[3]
@@ -43,7 +43,7 @@ def cut_out(image: Array, box: Array, recipe: Recipe) -> Array | None:
     return np.dstack([crop[MARGIN:-MARGIN, MARGIN:-MARGIN], alpha])
 
 
-def whole(box: Array, photo: Photo, recipe: Recipe) -> bool:
+def whole(box: Box, photo: Photo, recipe: Recipe) -> bool:
     if recipe is PERSON:
         return bool(box[3] > max(85, 2.1 * box[2]))
     within = (box[:2] > 2).all() and (box[:2] + box[2:4] < np.subtract(photo.levels[0].shape[1::-1], 2)).all()

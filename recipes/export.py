@@ -5,7 +5,7 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch.nn import functional
 
-from codebook.arrays import Array
+from codebook.arrays import Array, Pixels
 from codebook.detection.descriptor import Descriptor
 from codebook.detection.voting import Codebook
 from codebook.imaging.patches import CHANNELS, GREY
@@ -15,7 +15,7 @@ WEIGHT_LIMIT = 63  # with 7-bit weights, the 16-bit sums of x86 processors witho
 
 
 @torch.no_grad()
-def export_descriptor(network: Stack, samples: Array) -> Descriptor:
+def export_descriptor(network: Stack, samples: Pixels) -> Descriptor:
     """Quantise each layer to the range that its channels take on `samples`, which are pixels windows."""
     x = ((torch.from_numpy(samples).float() - GREY) * INPUT_STEP).permute(0, 3, 1, 2)
     step_in = torch.full((CHANNELS,), INPUT_STEP)

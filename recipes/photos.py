@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from codebook.arrays import Array, Boxes
+from codebook.arrays import Array, Boxes, Image
 from codebook.imaging.boxes import nms, pairwise_iou
 from codebook.labels.dataset import Example, LabelledImage, load
 from codebook.labels.reading import read_dataset
@@ -19,10 +19,10 @@ LIKELY = 0.65  # the labelling model's score
 @dataclass(frozen=True)
 class Photo:
     path: Path
-    labelled: Array  # the boxes as they were given
-    levels: list[Array]  # BGR, each half the size of the one before
+    labelled: Boxes  # the boxes as they were given
+    levels: list[Image]  # BGR, each half the size of the one before
     objects: Array  # left, top, width, height, and how far the box's size can be trusted
-    ignored: Array
+    ignored: Boxes
     complete: bool  # false where many objects have no box
 
 
@@ -43,7 +43,7 @@ def whole_bodies(labels: Example) -> tuple[Array, Array]:
     return np.reshape(people, (-1, 5)), np.reshape(ignored, (-1, 4))
 
 
-def one_box_each(labels: Example, likely: Array) -> tuple[Array, Array]:
+def one_box_each(labels: Example, likely: Boxes) -> tuple[Array, Array]:
     """The labelling model often boxes a vehicle twice, or doubts only whether it is a car or a truck."""
     boxes = np.vstack([labels.boxes, likely])
     trust = np.where(np.arange(len(boxes)) < len(labels.boxes), 1, 0.5)
