@@ -3,6 +3,7 @@
 import sys
 import time
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 
@@ -66,4 +67,4 @@ def main(video: str, count: int = 32) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], *map(int, sys.argv[2:]))
+    main(str(Path(sys.argv[1]).resolve()), *map(int, sys.argv[2:]))
