@@ -51,16 +51,21 @@ class ForkServer:
             self._warm_up(plan)
         release_freed_memory()
 
-    def start(self, plan: Plan, run: str, handover: Handover | None) -> int | None:
+    def start(self, plan: Plan, run: str, handover: Handover | None) -> int:
         self._warm_up(plan)
         ours, theirs = multiprocessing.Pipe()
+        with suppress(ChildProcessError):  # collect those that have ended
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        # With multiprocessing's Process, each camera would inherit two pipes for every earlier one.
         with theirs:
-            process = multiprocessing.get_context("fork").Process(
-                target=self._watch, args=(plan, run, handover, ours, theirs)
-            )
-            process.start()  # this also collects those that have ended
+            if not (pid := os.fork()):
+                try:
+                    self._watch(plan, run, handover, ours, theirs)
+                finally:
+                    os._exit(0)
         self._link = ours
-        return process.pid
+        return pid
 
     def _warm_up(self, plan: Plan) -> None:
         """Kernels are compiled anew only for other types. Counting's are always wanted, as a reload may add a line."""
