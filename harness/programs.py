@@ -8,11 +8,15 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from itertools import cycle
 from pathlib import Path
 from unittest import SkipTest
 
 ROOT = Path(__file__).parent.parent
 HOUGHTRACK = os.environ.get("HOUGHTRACK_COMMAND") or str(Path(sys.executable).with_name("houghtrack"))
+# Below the ports that the system hands out, and apart from those of other test processes.
+FIRST_PORT = 20000 + 1000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 12)
+PORTS = cycle(random.SystemRandom().sample(range(FIRST_PORT, FIRST_PORT + 1000), 1000))
 
 
 def lacking(what):
@@ -28,11 +32,10 @@ def program(name):
 
 
 def free_port():
-    """Below the ports that the system hands out, and apart from those of other test processes."""
-    base = 20000 + 1000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 12)
-    while True:
+    """One that this process has not given out lately, since a port stays free until its program has started."""
+    for port in PORTS:
         with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", port := base + random.SystemRandom().randrange(1000)))
+            probe.bind(("127.0.0.1", port))
             return port
 
 
