@@ -62,7 +62,8 @@ def hashing(images: Path) -> None:
     given, tests = (examples(images / f"tud-motorbikes/{part}.json", "motorbike") for part in ("train", "test"))
     for model, pictures in ((trained(given, True), tests), (Model.load(), examples(images / "inria/test.json"))):
         levels = (
-            pyramid(model.object_class, model.descriptor, Picture.from_bgr(each.image), 1) for each in pictures[::10]
+            pyramid(model.object_class, model.exemplar_descriptor, Picture.from_bgr(each.image), 1)
+            for each in pictures[::10]
         )
         queries = np.vstack([np.vstack(as_words(codes[0])) for level in levels for codes, _ in level])
         sets = {"class": model.exemplars.codes, "background": model.exemplars.background}

@@ -1,41 +1,56 @@
-"""Rebuild a packaged file from the sets of images under IMAGES. It needs PyTorch and ONNX."""
+"""Rebuild the packaged models into OUTPUT, from the sets of images under IMAGES. Missing sets are fetched by git."""
 
-from dataclasses import replace
+import io
+import subprocess
+import tarfile
+import tempfile
 from pathlib import Path
 
 import click
 import cv2
-import torch
 
-from recipes.build import build
-from recipes.classes import PERSON, RECIPES, VEHICLE
+from recipes.build import build, sample_crops
 from recipes.cutouts import cut_outs
-from recipes.distil import STEPS, distil
 from recipes.fit import fit
-from recipes.photos import load_photos
+from recipes.photos import SOURCES, load_photos, read_sources
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+def fetch(origin: str, folder: Path) -> None:
+    """`origin` is owner/repository@commit:folder on GitHub, or has a whole URL before the @."""
+    repository, _, tree = origin.rpartition("@")
+    url = repository if "://" in repository else f"https://github.com/{repository}"
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        subprocess.run(["git", "clone", "--quiet", "--bare", url, Path(scratch, "git")], check=True)
+        archive = subprocess.run(
+            ["git", "-C", Path(scratch, "git"), "archive", tree], check=True, stdout=subprocess.PIPE
+        )
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(Path(scratch, "files"), filter="data")
+        Path(scratch, "files").rename(folder)
 
 
 @click.command(help=__doc__)
-@click.argument("name", type=click.Choice([*RECIPES, "general"]))
-@click.argument("images", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.argument("output", type=click.Path(path_type=Path))
-@click.option("--checkpoint", type=click.Path(path_type=Path), help="Saved as it goes, and resumed from. [NAME.pt]")
-@click.option("--steps", type=click.IntRange(1), help="Of training. [as many as the packaged file had]")
-def main(name: str, images: Path, output: Path, checkpoint: Path | None, steps: int | None) -> None:
-    torch.set_num_threads(1)
+@click.argument("images", type=FOLDER)
+@click.argument("output", type=FOLDER)
+@click.option("--sources", type=click.Path(exists=True, path_type=Path), default=SOURCES, help="The list of sets.")
+@click.option("--minutes", default=90.0, show_default=True, help="For how long to train.")
+@click.option("--processes", default=2, show_default=True, help="How many train at once, on shared weights.")
+@click.option("--resume", default=0.0, help="Go on from OUTPUT/network.pt, at this share of the schedule.")
+@click.option("--crops", default=30_000, show_default=True, help="How many the exemplars are chosen from.")
+def main(images: Path, output: Path, sources: Path, minutes: float, processes: int, resume: float, crops: int) -> None:
     cv2.setNumThreads(1)
-    torch.manual_seed(0)
-    if name == "general":
-        photos = load_photos(
-            images, replace(PERSON, classes=(*PERSON.classes, *VEHICLE.classes, "motorbike", "bicycle"))
-        )
-        empty = [p for p in photos if not len(p.labelled) and not len(p.ignored) and "backgrounds" not in p.path.parts]
-        distil(photos, empty, steps or STEPS).save(output)
-        return
-    recipe = replace(RECIPES[name], steps=steps or RECIPES[name].steps)
-    photos = load_photos(images, recipe)
-    network = fit(photos, cut_outs(photos, recipe), recipe, checkpoint or Path(f"{name}.pt"))
-    build(network, photos, recipe).save(output)
+    sets = read_sources(sources)
+    for folder in (images, output):
+        folder.mkdir(parents=True, exist_ok=True)
+    for name, source in sets.items():
+        if source.git and not (images / name).exists():
+            fetch(source.git, images / name)
+    photos = load_photos(images, sets)
+    cutouts = cut_outs(photos)
+    network = fit(photos, cutouts, minutes, processes, output / "network.pt", resume)
+    build(network, sample_crops(photos, cutouts, crops), output)
 
 
 if __name__ == "__main__":

@@ -1,59 +1,82 @@
-"""From the trained network to a model: its descriptor, its votes and its exemplars."""
+"""From the trained network to model files: each class's votes, and its exemplars."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, cycle, islice
+from pathlib import Path
 from random import Random
 
-import msgspec
 import numpy as np
-from tqdm import tqdm
+import torch
 
-from codebook.arrays import Boxes, Words
-from codebook.detection.descriptor import Window
-from codebook.detection.detector import pyramid
+from codebook.arrays import Array
+from codebook.detection.descriptor import Descriptor
 from codebook.detection.exemplars import Exemplars, as_words
+from codebook.detection.kinds import KindVotes
 from codebook.detection.model import Model
-from codebook.imaging.boxes import pairwise_iou, scale_of
-from codebook.imaging.picture import Picture
-from codebook.training.training_set import TrainingSet, inside, patch_middles
-from recipes.classes import Recipe
-from recipes.crops import make_crop
-from recipes.export import export_codebook, export_descriptor
-from recipes.fit import Curriculum
-from recipes.network import Network
+from codebook.detection.shared import Shared
+from codebook.detection.voting import Codebook
+from codebook.imaging.patches import BOX_TERMS
+from recipes.classes import CLASSES
+from recipes.crops import Crop, make_crop
+from recipes.exemplars import gather, make_examples, make_exemplars
+from recipes.export import export_descriptor
+from recipes.fit import BATCHES, Curriculum
+from recipes.network import BOX_GAIN, VOTE_GAIN, Network, Votes
 from recipes.photos import Photo
+from recipes.strong import export_strong
 
-CALIBRATION = 400  # crops that set the descriptor's ranges
-ALARM = 0.4  # the score from which a false maximum's patches join the background
-PER_SCALE, PER_ALARM = 6, 20  # patches of background that are kept
-
-
-def add_exemplars(model: Model, photos: list[Photo]) -> Model:
-    """Objects at about the scale of a close-up; and as background, scenery and the codebook's false alarms."""
-    object_class, random, background = model.object_class, np.random.default_rng(0), []
-    training_set = TrainingSet(msgspec.structs.replace(object_class, octaves=0.3), model.descriptor, [1])
-
-    def some_background(window: Window, labelled: Boxes, limit: int) -> Words:
-        clear = as_words(window.codes)[~inside(patch_middles(window.codes.shape, window.placement), labelled)]
-        return clear[random.permutation(len(clear))[:limit]]
-
-    for photo in tqdm([photo for photo in photos if photo.complete], "exemplars", mininterval=10):
-        picture, labelled = Picture.from_bgr(photo.levels[0]), np.vstack([photo.objects[:, :4], photo.ignored])
-        large = [box for box in photo.objects[:, :4] if scale_of(box, object_class.usual) > 0.7 * object_class.finest]
-        for box in large[:3]:
-            training_set.add_view(picture, box)
-        for scale in pyramid(object_class, model.descriptor, picture, 1):
-            background.append(some_background(scale.at(0), labelled, PER_SCALE))
-            found = model.maxima(scale, ALARM).boxes
-            for box in found[pairwise_iou(found, labelled).max(1, initial=0) == 0][:2]:
-                background.append(some_background(model.look_closely(picture, box[None]).at(0), labelled, PER_ALARM))
-    training_set.add_exemplars(Exemplars(model.exemplars.codes, model.exemplars.boxes, np.concatenate(background)))
-    return replace(model, exemplars=training_set.exemplars(), examples=random.permutation(training_set.centred)[:1000])
+CROP_SHAPE = 144, 144
+CALIBRATION = 400  # crops that set the descriptors' ranges
+SCENERY = 300  # crops without objects, which every class that users train has as background
 
 
-def build(network: Network, photos: list[Photo], recipe: Recipe) -> Model:
-    random = Random(0)
-    spots = Curriculum(photos, recipe, random)
-    crops = [make_crop(photos, [], recipe, spots.spot(wide=True), (128, 128), random) for _ in range(CALIBRATION)]
-    descriptor = export_descriptor(network, np.stack([crop.pixels for crop in crops]))
-    bare = Model(recipe.object_class, descriptor, Exemplars.none(descriptor.bits), export_codebook(network))
-    return add_exemplars(bare, photos)
+def sample_crops(photos: list[Photo], cutouts: list[Array], count: int) -> Iterator[Crop]:
+    """The rarer classes get a turn of their own."""
+    curriculum = Curriculum(photos, Random(0))
+    for batch in islice(cycle((BATCHES[0], BATCHES[0], BATCHES[3])), count):
+        yield make_crop(photos, cutouts, curriculum.spot(batch._replace(shape=CROP_SHAPE)), CROP_SHAPE)
+
+
+@torch.no_grad()
+def export_codebook(votes: Votes) -> Codebook:
+    biases = torch.cat([votes.bias[None], votes.box_bias[:BOX_TERMS]])
+    box_votes = (votes.box_votes[..., :BOX_TERMS] * BOX_GAIN).numpy()
+    return Codebook((votes.votes * VOTE_GAIN).numpy(), box_votes, biases.numpy())
+
+
+@torch.no_grad()
+def export_kinds(votes: Votes) -> KindVotes:
+    return KindVotes((votes.box_votes[..., BOX_TERMS:] * BOX_GAIN).numpy(), votes.box_bias[BOX_TERMS:].clone().numpy())
+
+
+def share(network: Network, crops: list[Crop]) -> Shared:
+    windows = np.stack([crop.pixels for crop in crops[:CALIBRATION]])
+    quick, strong = Descriptor(export_descriptor(network.descriptor, windows)), Descriptor(export_strong(windows))
+    empty = np.stack([crop.pixels for crop in crops if not crop.labels and crop.absent.all()][:SCENERY])
+    background = [as_words(strong.encode(window[None]))[0, ::2, ::2].reshape(-1, strong.bits // 64) for window in empty]
+    return Shared(quick, strong, quick.encode(empty), np.vstack(background))
+
+
+def without_exemplars(network: Network, shared: Shared) -> list[Model]:
+    return [
+        Model(
+            object_class,
+            shared.quick,
+            shared.strong,
+            Exemplars.none(shared.strong.bits),
+            export_codebook(votes),
+            kinds=export_kinds(votes) if object_class.kinds else None,
+        )
+        for object_class, votes in zip(CLASSES, network.classes, strict=True)
+    ]
+
+
+def build(network: Network, crops: Iterator[Crop], folder: Path) -> None:
+    first = list(islice(crops, 8 * SCENERY))
+    shared = share(network, first)
+    shared.save(folder)
+    models = without_exemplars(network, shared)
+    for model, cases in zip(models, gather(models, chain(first, crops)), strict=True):
+        exemplars, examples = make_exemplars(model, cases, shared.background[::4]), make_examples(model, cases)
+        replace(model, exemplars=exemplars, examples=examples).save(folder / f"{model.name}.npz", packaged=True)

@@ -1,160 +1,220 @@
 """The training loop."""
 
-import math
-from collections import deque
-from itertools import accumulate
+import time
+from collections import Counter, deque
+from itertools import accumulate, count
 from multiprocessing import get_context
-from multiprocessing.pool import AsyncResult
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from tqdm import trange
 
 from codebook.arrays import Array
-from codebook.imaging.boxes import scale_of
-from codebook.imaging.patches import BOX_UNIT, STRIDE
-from recipes.classes import PERSON, Recipe
+from codebook.imaging.patches import BOX_TERMS, BOX_UNIT, STRIDE
+from recipes.classes import ANIMAL, CLASSES, CYCLE, PERSON, VEHICLE, scale_of
 from recipes.crops import Crop, Spot, make_crop
-from recipes.network import Network, Stack
-from recipes.photos import Photo
+from recipes.network import Network
+from recipes.optimiser import Optimiser
+from recipes.photos import Label, Photo
+from recipes.targets import Targets, make_targets
 
-RATE = 3e-3
-_inherited: tuple[list[Photo], list[Array]] = ([], [])  # the process that makes crops inherits this
+LOOKS_WEIGHT = 0.2
+EDGE_WEIGHTS = 8.0, 14.0  # of a box's error across and down
+SOFT_NOISE, HARD_NOISE = 1.0, 0.2  # added to what each bit is the sign of
+ON_OBJECTS, ON_MISTAKES = 0.56, 0.22  # the shares of crops that are put round an object, and round a false alarm
+OFF_CENTRE = 0.34  # how far that may be from a crop's middle, in its sides
+# From this share of the schedule, the network runs as it will in use: with true signs, and fixed batch norms.
+AS_IN_USE = 0.2
+OTHER_CLASSES = 0.2  # how likely a crop is to be put round an object of another class than its batch is for
+
+
+class Batch(NamedTuple):
+    shape: tuple[int, int]
+    crops: int
+    classes: tuple[int, ...] = (PERSON, VEHICLE, CYCLE, ANIMAL)  # of the objects that crops are put round
+
+
+# The network can see a window's edges, so it learns on the shapes that it will be given.
+BATCHES = (
+    Batch((128, 128), 20),  # tiles of a search
+    Batch((104, 56), 52, (PERSON,)),  # close-ups
+    Batch((104, 104), 28),  # looks at blobs
+    Batch((72, 88), 44, (VEHICLE, CYCLE, ANIMAL)),
+    Batch((104, 56), 52, (PERSON, CYCLE)),
+    Batch((192, 224), 8),  # whole pictures
+    Batch((88, 88), 38),
+)
+
+
+def worth(photo: Photo, label: Label) -> float:
+    """How often an object is drawn, beside the others of its set.
+
+    A small one has few pixels to teach with, and a crowd must not outweigh many other photographs. One that fills its
+    photograph is mostly a portrait, which would teach that a head is a whole animal.
+    """
+    size = np.array(photo.levels[0].shape[1::-1])
+    edges = (label.box[:2] < 0.02 * size).sum() + (label.box[:2] + label.box[2:] > 0.98 * size).sum()
+    return min(1, 1.5 * scale_of(label.box, label.number)) ** 2 / len(photo.labels) ** 0.3 * (0.15 if edges > 1 else 1)
 
 
 class Curriculum:
     """Chooses where to crop: round objects, round the network's recent mistakes, and at random."""
 
-    def __init__(self, photos: list[Photo], recipe: Recipe, random: Random) -> None:
-        self.photos, self.object_class, self.random = photos, recipe.object_class, random
-        self.objects = [(n, box) for n, photo in enumerate(photos) for box in photo.objects]
-        self.chances = list(accumulate(self._chance(photos[n], box) for n, box in self.objects))
-        self.complete = [n for n, photo in enumerate(photos) if photo.complete]
-        self.mistakes: deque[Spot] = deque(maxlen=8000)
-
-    def _chance(self, photo: Photo, box: Array) -> float:
-        posed = "ccp-people" in photo.path.parts and self.object_class is PERSON.object_class
-        return float(
-            min(1, scale_of(box, self.object_class.usual) / self.object_class.finest) ** 2
-            * (0.5 if posed else 1 if photo.complete else 0.6)
+    def __init__(self, photos: list[Photo], random: Random) -> None:
+        self._photos, self._random = photos, random
+        self._objects = [(n, label) for n, photo in enumerate(photos) for label in photo.labels if label.trust]
+        worths = [worth(photos[n], label) for n, label in self._objects]
+        totals: Counter[int] = Counter()
+        for (n, _), each in zip(self._objects, worths, strict=True):
+            totals[id(photos[n].source)] += each
+        shares = [photos[n].source.share / totals[id(photos[n].source)] for n, _ in self._objects]
+        numbers = [label.number for _, label in self._objects]
+        self._object_chances = {
+            batch.classes: np.cumsum(
+                np.where(np.isin(numbers, batch.classes), 1, OTHER_CLASSES) * shares * worths
+            ).tolist()
+            for batch in BATCHES
+        }
+        self._photo_chances = list(
+            accumulate(photo.absent[0] ** 2 * (1 if photo.labels else 2) + 0.1 for photo in photos)
         )
+        self._mistakes: deque[Spot] = deque(maxlen=10_000)
 
-    def spot(self, wide: bool) -> Spot:
-        random, between, draw = self.random, self.random.uniform, self.random.random()
-        reach_x, reach_y, octaves = (56, 48, 0.65) if wide else (22, 20, 0.35)
-        if draw < 0.6:
-            n, box = random.choices(self.objects, cum_weights=self.chances)[0]
-            scale = (0.92 if wide else 1) * 2 ** between(-octaves, octaves) / scale_of(box, self.object_class.usual)
-            scale, (x, y) = min(2.4 / self.object_class.finest**0.5, scale), box[:2] + box[2:4] / 2
-        elif draw < 0.8 and len(self.mistakes) > 500:
-            n, x, y, scale = random.choice(self.mistakes)
-            scale, reach_x, reach_y = scale * between(0.9, 1.1), reach_x // 2, reach_y // 2
+    def spot(self, batch: Batch) -> Spot:
+        random, between, draw = self._random, self._random.uniform, self._random.random()
+        # An object may be anywhere in a crop, or the network would learn to find one in the middle of every close-up.
+        leeway, seed = OFF_CENTRE * np.array(batch.shape[::-1]), random.getrandbits(32)
+        if draw < ON_OBJECTS:
+            n, (box, number, *_) = random.choices(self._objects, cum_weights=self._object_chances[batch.classes])[0]
+            octaves = 0.42 if batch.shape[1] > 100 else 0.3
+            scale = min(2.6, 2 ** random.gauss(-0.03, octaves) / scale_of(box, number))
+            x, y = box[:2] + box[2:] / 2
+        elif draw < ON_OBJECTS + ON_MISTAKES and len(self._mistakes) > 200:
+            n, x, y, scale, its_seed = random.choice(self._mistakes)
+            scale, leeway, seed = scale * between(0.9, 1.1), leeway / 2, random.choice((seed, its_seed))
         else:
-            n = random.choice(self.complete)
-            rows, columns = self.photos[n].levels[0].shape[:2]
-            scale = 2 ** between(-1.7, 1.0) / self.object_class.finest**0.5
-            if random.random() < 0.3:  # or the whole picture, or a corner of it, could pass for one object
-                scale = math.sqrt(math.prod(self.object_class.size) / (rows * columns)) * 2 ** between(-0.6, 1.2)
-            return Spot(n, between(0.05, 0.95) * columns, between(0.05, 0.95) * rows, scale)
-        return Spot(n, x + between(-reach_x, reach_x) / scale, y + between(-reach_y, reach_y) / scale, scale)
+            (n,) = random.choices(range(len(self._photos)), cum_weights=self._photo_chances)
+            rows, columns = self._photos[n].levels[0].shape[:2]
+            # Now and then the whole picture is about one object's size, or it could pass for one.
+            scale = (
+                60
+                / min(rows, columns)
+                * 2 ** (between(-0.6, 1) if random.random() < 0.15 else random.triangular(0, 4.6, 3.5))
+            )
+            return Spot(n, between(0.05, 0.95) * columns, between(0.05, 0.95) * rows, min(scale, 3), seed)
+        return Spot(n, x + between(-1, 1) * leeway[0] / scale, y + between(-1, 1) * leeway[1] / scale, scale, seed)
 
     def review(self, spots: list[Spot], crops: list[Crop], false_alarms: Tensor) -> None:
+        """Remember false alarms far from any label, where the set's labels can be relied on."""
         worst, cells = false_alarms.flatten(1).max(1)
-        for n in (worst > 0.03).nonzero()[:, 0].tolist():
-            if self.photos[spots[n].photo].complete and not crops[n].targets.boxes:
-                row, column = divmod(int(cells[n]), false_alarms.shape[2])
-                x, y = crops[n].back @ ((column + 0.5) * STRIDE, (row + 0.5) * STRIDE, 1)
-                rows, columns = self.photos[spots[n].photo].levels[0].shape[:2]
-                if 0 <= x < columns and 0 <= y < rows:
-                    self.mistakes.append(spots[n]._replace(x=x, y=y))
+        for n in (worst > 0.05).nonzero()[:, 0].tolist():
+            number, row, column = map(int, np.unravel_index(int(cells[n]), false_alarms.shape[1:]))
+            photo = self._photos[spots[n].photo]
+            x, y = crops[n].back @ ((column + 0.5) * STRIDE, (row + 0.5) * STRIDE, 1)
+            within = 0 <= x < photo.levels[0].shape[1] and 0 <= y < photo.levels[0].shape[0]
+            own = any(label.number == number and scale_of(label.box, number) < 2.3 for label in crops[n].labels)
+            if within and photo.absent[number] >= 0.6 and not own:
+                self._mistakes.append(spots[n]._replace(x=x, y=y))
 
 
-def _make_crops(recipe: Recipe, spots: list[Spot], shape: tuple[int, int], seed: int) -> list[Crop]:
-    random = Random(seed)
-    return [make_crop(*_inherited, recipe, spot, shape, random) for spot in spots]
+def box_loss(voted: Tensor, truth: Tensor, size: tuple[float, float]) -> Tensor:
+    """For each box, the error of its edges, and a Laplace likelihood that teaches the votes how large that will be."""
+    error, sides = voted[:, :4] - truth, truth[:, 2:].exp() * torch.tensor(size)
+    shift, growth = error[:, :2] * BOX_UNIT / sides, error[:, 2:] / 2
+    miss = ((shift + growth).abs() + (shift - growth).abs()) / 2  # across and down, in the box's own width and height
+    spread = voted[:, 4:BOX_TERMS].clamp(-5, 0)
+    surprise = (miss * sides / sides[:, 1:]).detach() * (-spread).exp() + spread  # which is in heights
+    return (miss * torch.tensor(EDGE_WEIGHTS) + 0.1 * surprise).sum(1)
 
 
-def box_loss(voted: Tensor, truth: Tensor, trust: Tensor, recipe: Recipe) -> Tensor:
-    """The error of each edge, and a Laplace likelihood that teaches the votes how large it will be."""
-    error, (width, height) = voted[:, :4] - truth, recipe.object_class.size
-    shift = error[:, :2] * BOX_UNIT / (height * truth[:, 3:].exp())
-    growth = error[:, 2:] * torch.tensor([0.5 * width / height, 0.5])
-    miss = ((shift + growth).abs() + (shift - growth).abs()) / 2  # across and down, in heights
-    spread = voted[:, 4:].clamp(-5, 0)
-    surprise = miss.detach() * (-spread).exp() + spread
-    return ((miss * torch.tensor(recipe.edge_weights) + 0.1 * surprise).sum(1) * trust).mean()
+def soft_bits(shades: Tensor, hard: bool) -> Tensor:
+    """Noise makes small values useless, so the descriptor learns to give clear signs."""
+    soft = torch.tanh(shades + (HARD_NOISE if hard else SOFT_NOISE) * (2 * torch.rand_like(shades) - 1))
+    if not hard:
+        return soft
+    return soft + (soft.sign() - soft).detach()  # the true signs go forward, and the soft ones' gradient comes back
 
 
-def losses(network: Network, recipe: Recipe, crops: list[Crop], done: float) -> tuple[Tensor, Tensor, Tensor]:
-    """The focal loss of the centres, the loss of the boxes, and each cell's share of the false alarms."""
-    pixels = torch.from_numpy(np.stack([crop.pixels for crop in crops]))
-    centres = torch.from_numpy(np.stack([crop.targets.centres for crop in crops]))
-    elsewhere = torch.from_numpy(np.stack([crop.targets.elsewhere for crop in crops]))
-    cells = torch.tensor([(n, *row) for n, crop in enumerate(crops) for row in crop.targets.boxes], dtype=torch.float32)
-    with torch.autocast("cpu", torch.bfloat16):
-        bits = torch.tanh(network(pixels) * (1 + 2 * done))
-        if done > 0.5:
-            bits = bits + (bits.sign() - bits).detach()  # true signs go forward, and the soft ones' gradient comes back
-        scores, boxes = network.scores(bits), network.boxes(bits, *cells[:, :3].long().T)
+def losses(network: Network, crops: list[Crop], targets: list[Targets], hard: bool) -> tuple[Tensor, Tensor]:
+    """The losses of the centres, the boxes and the looks; and each cell's share of the false alarms."""
+    shades, early = network.descriptor(torch.from_numpy(np.stack([crop.pixels for crop in crops])))
+    bits = soft_bits(shades, hard)
+    centres, elsewhere = (torch.from_numpy(np.stack([each[n] for each in targets])) for n in range(2))
+    scores = torch.stack([votes.scores(bits) for votes in network.classes], 1)
     chance = scores.sigmoid()
     false_alarms = -functional.logsigmoid(-scores) * chance**2 * elsewhere
     misses = -functional.logsigmoid(scores) * (1 - chance) ** 2 * centres
-    focal = (false_alarms.sum() + misses.sum()) / centres.sum()
-    return focal, box_loss(boxes, cells[:, 3:7], cells[:, 7], recipe), false_alarms.detach()
+    focal = (false_alarms.sum() + misses.sum()) / centres.sum().clamp(1)
+    box_losses = [torch.zeros(1)]
+    for number, votes in enumerate(network.classes):
+        if own := [(n, box) for n, each in enumerate(targets) for box in each.boxes if box.number == number]:
+            crop, row, column, kinds = torch.tensor([(n, box.row, box.column, box.kind) for n, box in own]).T
+            truth = torch.tensor([(*box.terms, box.trust) for _, box in own], dtype=torch.float32)
+            voted = votes.boxes(bits, crop, row, column)
+            loss = box_loss(voted, truth[:, :4], CLASSES[number].size) * truth[:, 4]
+            if number == VEHICLE:
+                loss = loss + 0.3 * functional.cross_entropy(
+                    voted[:, BOX_TERMS:], kinds, ignore_index=-1, reduction="none"
+                )
+            box_losses.append(loss)
+    looks = functional.smooth_l1_loss(network.looks(bits.flatten(0, 2)), network.usual_looks(early.flatten(0, 2)))
+    return torch.stack([focal, torch.cat(box_losses).mean(), LOOKS_WEIGHT * looks]), false_alarms.detach()
 
 
-class Optimiser:
-    """Muon for the convolutions and AdamW for the rest, with a short warm-up and a long decay."""
+def train(
+    network: Network, photos: list[Photo], cutouts: list[Array], span: tuple[float, float], seed: int, first: float
+) -> None:
+    """Take steps until the end of `span`, in Unix seconds. Several processes do so at once, on shared weights."""
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    random, mean = Random(seed), torch.zeros(3)
+    curriculum = Curriculum(photos, random)
+    optimiser = Optimiser(network)
+    for step in count(1):
+        elapsed = (time.time() - span[0]) / (span[1] - span[0])
+        if elapsed >= 1:
+            return
+        done = first + (1 - first) * elapsed
+        batch = BATCHES[step % len(BATCHES)]
+        spots = [curriculum.spot(batch) for _ in range(batch.crops)]
+        crops = [make_crop(photos, cutouts, spot, batch.shape) for spot in spots]
+        hard = done >= AS_IN_USE
+        network.descriptor.train(not hard)
+        parts, false_alarms = losses(network, crops, [make_targets(crop, random) for crop in crops], hard)
+        network.zero_grad()
+        parts.sum().backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 5)
+        optimiser.step(min(1, step / 100) * (0.005 + min(1, (1 - done) / 0.8)))  # a short warm-up and a long decay
+        if step > 20:
+            curriculum.review(spots, crops, false_alarms)
+        mean += (parts.detach() - mean) / min(300, step)
+        if step % 200 == 0:
+            print(f"process {seed}, step {step}, {done:.0%}: centres, boxes, looks {mean.numpy().round(3)}", flush=True)
 
-    def __init__(self, network: Stack) -> None:
-        self._network = network
-        heads = [weight for weight in network.parameters() if weight.ndim > 2]
-        rest = [weight for weight in network.parameters() if weight.ndim < 2]
-        matrices = [layer.matrix for layer in network.stack]
-        self._parts = (
-            torch.optim.Muon(matrices, weight_decay=0.04, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW([{"params": heads}, {"params": rest, "weight_decay": 0}], weight_decay=0.04, fused=True),
+
+def fit(
+    photos: list[Photo], cutouts: list[Array], minutes: float, processes: int, checkpoint: Path, first: float = 0
+) -> Network:
+    """Train for so long. With `first`, go on from the checkpoint at that share of the schedule."""
+    torch.set_num_threads(1)
+    network, span = Network(), (time.time(), time.time() + 60 * minutes)
+    if first:
+        network.load_state_dict(torch.load(checkpoint))
+    network.share_memory()
+    workers = [
+        get_context("fork").Process(
+            target=train, args=(network, photos, cutouts, span, seed + int(100 * first), first), daemon=True
         )
-
-    def step(self, loss: Tensor, taken: int, done: float) -> None:
-        self._network.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(self._network.parameters(), 5)
-        for part in self._parts:
-            for group in part.param_groups:
-                group["lr"] = RATE * min(1, (taken + 1) / 200) * (0.005 + min(1, (1 - done) / 0.8))
-            part.step()
-
-
-def fit(photos: list[Photo], cutouts: list[Array], recipe: Recipe, checkpoint: Path) -> Network:
-    """Go on from `checkpoint` if it exists."""
-    global _inherited
-    _inherited = photos, cutouts
-    network, first, steps = Network(recipe.widths, recipe.object_class.reach), 0, recipe.steps
-    if checkpoint.exists():
-        first, weights = torch.load(checkpoint)
-        network.load_state_dict(weights)
-    optimiser, curriculum, mean = Optimiser(network), Curriculum(photos, recipe, Random(first)), np.zeros(2)
-    with get_context("fork").Pool(1) as pool:
-        ordered: deque[tuple[list[Spot], AsyncResult[list[Crop]]]] = deque()
-        for step in (progress := trange(first, steps, initial=first, total=steps, mininterval=10)):
-            while len(ordered) < 6:
-                number = step + len(ordered)
-                shape, count = recipe.batches[number % 2]
-                spots = [curriculum.spot(wide=number % 2 == 0) for _ in range(count)]
-                ordered.append((spots, pool.apply_async(_make_crops, (recipe, spots, shape, number))))
-            spots, pending = ordered.popleft()
-            crops = pending.get()
-            focal, boxes, false_alarms = losses(network, recipe, crops, step / steps)
-            optimiser.step(focal + boxes, step - first, step / steps)
-            if step > 1000:
-                curriculum.review(spots, crops, false_alarms)
-            mean += (np.array([focal.item(), boxes.item()]) - mean) / min(500, step - first + 1)
-            progress.set_postfix(centres=f"{mean[0]:.3f}", boxes=f"{mean[1]:.3f}", refresh=False)
-            if (step + 1) % 1000 == 0 or step + 1 == steps:
-                torch.save((step + 1, network.state_dict()), checkpoint)
+        for seed in range(processes)
+    ]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        while worker.exitcode is None:
+            worker.join(120)
+            torch.save(network.state_dict(), checkpoint)
     return network.eval()

@@ -7,15 +7,16 @@ from codebook.detection.clusters import cluster_merge_prune
 from codebook.detection.descriptor import Window
 from codebook.detection.exemplars import Exemplars, quality
 from codebook.detection.voting import cast_votes
-from tracker.core import instance, particles
+from tracker.core import colour_votes, instance, particles
 from tracker.core.association import assign
 from tracker.core.motion_model import WALKING
+from tracker.core.patch_votes import Patches
 
 F = np.float32
 
 
 def test_equations_1_and_2_an_entry_adds_its_weight_at_its_offset():
-    """LabelledImage 1 has seen the centre one cell to its right, with weight 0.6, and under itself with 0.2."""
+    """Entry 1 has seen the centre one cell to its right, with weight 0.6, and under itself with 0.2."""
     table = np.zeros((4, 256, 3), F)
     table[0, 1] = 0, 0.2, 0.6  # to its left, under it, to its right
     codes = np.zeros((1, 1, 4, 4), np.uint8)
@@ -25,21 +26,25 @@ def test_equations_1_and_2_an_entry_adds_its_weight_at_its_offset():
 
 def test_equation_3_each_vote_is_weighed_by_its_entrys_instance_probability():
     votes, probabilities = np.array([[2, 1, 1]], F), np.array([0.9, 0.5, 0.1], F)
-    assert instance.instance_shares(probabilities, votes, np.ones(1, bool)) == pytest.approx([(1.8 + 0.5 + 0.1) / 4])
+    assert colour_votes.colour_shares(probabilities, votes, np.ones(1, bool)) == pytest.approx([(1.8 + 0.5 + 0.1) / 4])
 
 
 def test_equation_4_is_a_ratio_of_counts_and_one_half_when_unseen():
     probabilities = np.empty(3, F)
-    instance.instance_probabilities(np.array([[3, 1, 0], [1, 3, 0]], F), probabilities)
+    colour_votes.probabilities(np.array([[3, 1, 0], [1, 3, 0]], F), probabilities)
     assert probabilities == pytest.approx([3 / 4, 1 / 4, 1 / 2], abs=1e-3)
 
 
 def test_votes_are_labelled_by_the_posterior_and_only_strong_sure_ones_are_counted():
     labels = instance.label(np.array([0.8, 0.19, 0.01, 0.0]))
     assert labels.tolist() == [1, 0, -1, -1]
-    counts, votes, strong = np.zeros((2, 4), F), np.eye(4, dtype=F), np.array([True, True, True, False])
-    instance.count(counts, votes, labels, strong, votes[strong].sum(0), np.zeros(0, F), 1.0)
-    assert counts == pytest.approx(np.array([[1, 0, 0, 0], [0, 0, 1, 0]]), abs=1e-6)
+    votes, model = np.eye(4, colour_votes.ENTRIES, dtype=F), instance.InstanceModel(8)
+    patches = Patches(np.zeros((4, 32, 8), F), np.ones((4, 32), F), np.zeros((4, 8), F))
+    seen = instance.Appearances.of(
+        colour_votes.Colours(votes, 0 * votes, np.ones(4)), patches, np.array([1, 1, 1, 0], bool)
+    )
+    model.learn(seen, 0, np.array([0.8, 0.19, 0.01, 0.0]), 0.0)
+    assert model.colours.shares(votes, np.ones(4, bool)) == pytest.approx([1, 0.5, 0, 0.5], abs=0.01)
 
 
 def test_the_posterior_leaves_out_what_another_target_took():

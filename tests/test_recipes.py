@@ -7,75 +7,68 @@ from importlib.util import find_spec
 
 import cv2
 import numpy as np
-import pytest
 
+from codebook.detection import model as model_module
+from codebook.detection import shared
 from codebook.detection.model import Model
 from codebook.imaging.picture import Picture
 from codebook.imaging.windows import cut
-from codebook.training import general
-from harness.programs import ROOT, lacking
+from harness.programs import ROOT, lacking, program
 from tests import carts
 from tracker.video.synthetic import SyntheticScene, Walker
 
+NAMES = "person", "car", "bicycle", "dog"
 
-def write_set(folder, label_files):
-    """Each picture has a person, and a cart that goes for a car. The last is empty."""
-    folder.mkdir(parents=True)
+
+def write_set(folder):
+    """Each picture has a person, and a cart that goes by one of the other three names. The last is empty."""
+    folder.mkdir()
     images, boxes = [], []
     for n in range(10):
         scene = SyntheticScene((Walker(((0, 0.2, 0.9), (1, 0.2, 0.9)), 0.5, (20 * n, 60, 150)),), 1, (400, 240))
         image, cart = scene.render(0 if n < 9 else 2), [200, 60 + 10 * n, 110, 68]
         if n < 9:
             carts.draw_cart(image, cart, (40, 20 * n, 40))
-            boxes += [(n, 0, scene.truth(0)[0].tolist()), (n, 1, cart)]
+            boxes += [(n, 0, scene.truth(0)[0].tolist()), (n, 1 + n % 3, cart)]
         cv2.imwrite(folder / f"{n}.jpg", image)
         images.append({"id": n, "file_name": f"{n}.jpg"})
     annotations = [{"image_id": n, "category_id": number, "bbox": box} for n, number, box in boxes]
-    categories = [{"id": number, "name": name} for number, name in enumerate(["person", "car"])]
-    for name in label_files:
-        coco = {"images": images, "annotations": annotations, "categories": categories}
-        (folder / f"{name}.json").write_text(json.dumps(coco))
+    categories = [{"id": number, "name": name} for number, name in enumerate(NAMES)]
+    (folder / "a.json").write_text(json.dumps({"images": images, "annotations": annotations, "categories": categories}))
 
 
-def rebuild(name, folder):
+def test_the_recipe_fetches_trains_and_exports_the_network_that_it_trained(tmp_path, monkeypatch):
     if not find_spec("torch"):
         lacking("install recipes/requirements.txt")
-    from recipes.classes import PERSON, VEHICLE
-
-    for each in PERSON.sets | VEHICLE.sets:
-        write_set(folder / "images" / each, ["model-labelled", "train"])
-    arguments = [name, folder / "images", folder / "out.npz", "--steps", "2", "--checkpoint", folder / "network.pt"]
-    subprocess.run([sys.executable, "-m", "recipes", *arguments], cwd=ROOT, check=True)
-    return folder / "out.npz"
-
-
-def some_pixels():
-    return cut(Picture.from_bgr(carts.picture(0)[0]), np.array([[0.0, 0, 1.5]]), (15, 21))
-
-
-@pytest.mark.parametrize("name", ["person", "vehicle"])
-def test_a_recipe_exports_the_network_that_it_trained(tmp_path, name):
-    model, packaged = Model.load(rebuild(name, tmp_path)), Model.load(name)
     import torch
 
-    from recipes.classes import RECIPES
     from recipes.network import Network
 
-    assert (model.object_class, model.descriptor.bits) == (packaged.object_class, packaged.descriptor.bits)
-    network = Network(RECIPES[name].widths, model.object_class.reach).eval()
-    network.load_state_dict(torch.load(tmp_path / "network.pt")[1])
-    assert network.box_votes.any()  # they start at zero
-    codes = model.descriptor.encode(some_pixels())
+    (tmp_path / "images").mkdir()
+    for folder in (tmp_path / "images/local", tmp_path / "remote"):
+        write_set(folder)
+    for step in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=test", "commit", "-m", "Images"]):
+        subprocess.run([program("git"), "-C", tmp_path / "remote", *step], check=True, capture_output=True)
+    keys = "absent = {person = 1, vehicle = 1, cycle = 1, animal = 1}\nshare = 1\nstanding = true\n"
+    (tmp_path / "sources.toml").write_text(f'[local]\n{keys}[fetched]\n{keys}git = "file://{tmp_path}/remote@HEAD:"')
+    options = ["--sources", tmp_path / "sources.toml", "--minutes", "0.1", "--processes", "1", "--crops", "300"]
+    subprocess.run([sys.executable, "-m", "recipes", tmp_path / "images", tmp_path, *options], cwd=ROOT, check=True)
+
+    monkeypatch.setattr(shared, "FOLDER", tmp_path)
+    monkeypatch.setattr(model_module, "shared", shared.shared.__wrapped__)
+    monkeypatch.setattr(model_module, "PACKAGED", {name: tmp_path / f"{name}.npz" for name in model_module.PACKAGED})
+    models = [Model.load(name) for name in ("person", "vehicle", "cycle", "animal")]
+    assert (tmp_path / "images/fetched/a.json").is_file()
+    assert len({id(model.descriptor) for model in models}) == 1
+    network = Network()
+    network.load_state_dict(torch.load(tmp_path / "network.pt"))
+    assert all(votes.box_votes.any() for votes in network.classes)  # they start at zero
+    pixels = cut(Picture.from_bgr(carts.picture(0)[0]), np.array([[0.0, 0, 1.5]]), (15, 21), levelled=True)
+    codes = models[0].descriptor.encode(pixels)
     bits = np.unpackbits(codes, 3, bitorder="little")
     with torch.no_grad():
-        with torch.autocast("cpu", torch.bfloat16):
-            assert np.mean(bits == (network(torch.from_numpy(some_pixels())) > 0).numpy()) > 0.9
-        votes = network.scores(torch.from_numpy(np.where(bits, 1, -1).astype(np.float32)))
-    assert np.allclose(model.codebook.vote(codes), votes, atol=1e-3)
-
-
-def test_the_general_descriptors_recipe_makes_a_file_that_training_can_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(general, "PATH", rebuild("general", tmp_path))
-    descriptor, scenery = general.general.__wrapped__()
-    assert scenery.shape[1:] == (18, 18, 16)
-    assert len(np.unique(descriptor.encode(some_pixels()).reshape(-1, 16), axis=0)) > 20
+        assert np.mean(bits == (network.eval().descriptor(torch.from_numpy(pixels))[0] > 0).numpy()) > 0.85
+        for model, votes in zip(models, network.classes, strict=True):
+            assert np.allclose(
+                model.codebook.vote(codes), votes.scores(torch.from_numpy(bits * np.float32(2) - 1)), atol=1e-3
+            )

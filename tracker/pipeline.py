@@ -71,7 +71,7 @@ class Pipeline:
             "velocity": [round(speed, 1) for speed in published.velocity],
             "score": round(track.score, 3),
             "state": "seen" if track.seen else "hidden",
-        } | self.counter.layout.on_ground(track)
+        } | self.counter.layout.particulars(track)
 
     def _steadied(self, tracks: list[Track]) -> list[Track]:
         """Where they would be if the camera did not sway."""

@@ -3,34 +3,43 @@
 import gc
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from codebook.detection.model import Model
-from codebook.imaging.boxes import covered
 from codebook.imaging.picture import Picture
-from tracker.core.blob_search import take_turns
 from tracker.core.settings import Settings
 from tracker.events.counter import Counter
 from tracker.events.places import Line, Mask, Places, Zone
 from tracker.pipeline import Pipeline
 
 CREDULOUS = Settings(
-    floor=1e-9, candidate_score=1e-9, birth_score=0.0, birth_support=0.0, strong=0.0, miss_density=1e-30, glance_score=0
+    max_targets=6,
+    tiles_a_second=0.0,
+    floor=1e-9,
+    candidate_score=1e-9,
+    birth_score=-9.0,
+    strong=0.0,
+    miss_density=1e-30,
+    glance_score=0.0,
+    confirming_confidence=-99.0,
+    least_confidence_confirmed=-99.0,
 )
+INCREDULOUS = Settings(floor=0.99, candidate_score=0.99)
 CORNER = (0, 0), (0.01, 0), (0, 0.01)
 PLACES = Places({"line": Line(points=CORNER[1:])}, {"zone": Zone(points=CORNER)}, {"mask": Mask(points=CORNER)})
 
 
 def warm_up(models: Sequence[Model], counts: bool) -> None:
-    """Track noise, with thresholds so low that targets are born, followed and, if wanted, counted."""
+    """Track noise until it turns blank: with thresholds so low that targets are born, then with a moving square."""
     random = np.random.default_rng(0)
-    picture = Picture.of([random.integers(16, 236, (side, side), np.uint8) for side in (64, 32, 32)], 64, 64)
-    pipeline = Pipeline(models, CREDULOUS, Counter(PLACES if counts else Places()), counts)
-    pipeline.step(picture, 0)
-    for box in ([40.0, 2, 20, 60], [2.0, 50, 5, 10]):
-        pipeline.follow(picture, box, 0)
-    for step in range(1, 9):
-        pipeline.step(picture, step / 10)
-    take_turns(np.ones((1, 4)), np.ones((3, 3), np.float32), np.ones((3, 3), np.float32), 1)
-    covered(np.ones(4), np.ones((1, 4)))
+    y, u, v = (random.integers(16, 236, (side, side), np.uint8) for side in (64, 32, 32))
+    for settings, speed in ((CREDULOUS, 0), (INCREDULOUS, 4)):
+        pipeline = Pipeline(models, settings, Counter(PLACES if counts else Places()), counts)
+        for step in range(10):
+            square = (speed * step, 30, 12, 12) if step < 9 else (0, 0, 64, 64)
+            picture = Picture.of([cv2.rectangle(y.copy(), square, [235], -1), u, v], 64, 64)
+            pipeline.step(picture, step / 10)
+            if step == 0 and speed:
+                pipeline.follow(picture, [2.0, 50, 5, 10], 0)
     gc.freeze()  # or each full collection would walk Numba's hundreds of thousands of objects

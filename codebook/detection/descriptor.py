@@ -53,6 +53,7 @@ class Descriptor:
         if trial.shape[:-1] != (2, 3, 1) or trial.shape[-1] not in (64, 128, 192, 256):
             raise ValueError("its descriptor does not give each patch a code of 64, 128, 192 or 256 bits")
         self.bits: int = trial.shape[-1]
+        self._levelled = self._session.get_modelmeta().custom_metadata_map.get("contrast") == "levelled"
 
     def _bits(self, pixels: Pixels) -> Array:
         return np.asarray(self._session.run(None, {"pixels": pixels})[0] >= GREY)
@@ -63,7 +64,7 @@ class Descriptor:
 
     def describe(self, picture: Picture, placements: Placements, cells: tuple[int, int]) -> Windows:
         """Cut windows of so many rows and columns of cells, and give each patch its code."""
-        return Windows(self.encode(cut(picture, placements, cells)), placements)
+        return Windows(self.encode(cut(picture, placements, cells, self._levelled)), placements)
 
 
 _loaded: WeakValueDictionary[bytes, Descriptor] = WeakValueDictionary()

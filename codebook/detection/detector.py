@@ -13,6 +13,7 @@ from codebook.imaging.patches import STRIDE
 from codebook.imaging.picture import Picture
 
 MAX_DETECTIONS = 300
+MAX_VERIFIED = 40  # of the candidates, by the exemplars
 MAX_CELLS = 60_000  # in the finest scale, which bounds time and memory: larger pictures are shrunk
 FLOOR = 0.15  # of a candidate's score, by the codebook
 FEWEST = 0.06  # hypotheses that make a candidate, as a share of the patches in a box
@@ -22,16 +23,22 @@ NESTED = 0.65  # what the score of a box within or round better ones is multipli
 ZOOMS = -0.2, 0, 0.2  # octaves, of the close-ups
 
 
-def pyramid(object_class: ObjectClass, descriptor: Descriptor, picture: Picture, octaves: float) -> Iterator[Windows]:
-    """The whole picture as one window, at scales so far apart, up to that of an object which overfills it."""
+def steps(object_class: ObjectClass, picture: Picture, octaves: float) -> Iterator[float]:
+    """A picture's pixels to a window's, at scales so far apart, up to that of an object which overfills it."""
     step = max(object_class.finest, (picture.width * picture.height / MAX_CELLS) ** 0.5 / STRIDE)
     while True:
-        rows, columns = (int(side / step / STRIDE) + 3 for side in (picture.height, picture.width))
-        left, top = (picture.width - columns * STRIDE * step) / 2, (picture.height - rows * STRIDE * step) / 2
-        yield descriptor.describe(picture, np.array([[left, top, step]]), (rows, columns))
+        yield step
         step *= 2**octaves
         if step * max(object_class.size[0] / picture.width, object_class.size[1] / picture.height) > 1.5:
             return
+
+
+def pyramid(object_class: ObjectClass, descriptor: Descriptor, picture: Picture, octaves: float) -> Iterator[Windows]:
+    """The whole picture as one window, at each scale."""
+    for step in steps(object_class, picture, octaves):
+        rows, columns = (int(side / step / STRIDE) + 3 for side in (picture.height, picture.width))
+        left, top = (picture.width - columns * STRIDE * step) / 2, (picture.height - rows * STRIDE * step) / 2
+        yield descriptor.describe(picture, np.array([[left, top, step]]), (rows, columns))
 
 
 def by_exemplars(model: Model, scales: Iterable[Windows]) -> tuple[Boxes, Scores]:
@@ -49,27 +56,31 @@ def by_codebook(model: Model, scales: Iterable[Windows]) -> tuple[Boxes, Scores]
     return boxes[kept], scores[kept]
 
 
-def revoted(model: Model, looks: list[Windows], boxes: Boxes, scores: Scores) -> tuple[Boxes, Scores]:
+def revoted(model: Model, picture: Picture, boxes: Boxes, scores: Scores) -> tuple[Boxes, Scores]:
     """Each box and score, averaged with what the codebook votes for in close-ups of it."""
-    votes = np.zeros((1 + len(looks), len(boxes), 5))
+    votes = np.zeros((1 + len(ZOOMS), len(boxes), 5))
     votes[0] = np.column_stack([boxes, scores])
-    for vote, close_ups in zip(votes[1:], looks, strict=True):
-        maxima = model.maxima(close_ups, FLOOR / 3)
+    for vote, octaves in zip(votes[1:], ZOOMS, strict=True):
+        maxima = model.maxima(model.look_closely(picture, boxes, 2**octaves), FLOOR / 3)
         chosen = maxima.best_in_each(boxes)
         vote[chosen >= 0] = np.column_stack([maxima.boxes, maxima.scores])[chosen[chosen >= 0]]
     weights = votes[..., 4:] ** 2
     return (votes[..., :4] * weights).sum(0) / weights.sum(0), votes[..., 4].mean(0)
 
 
-def second_look(model: Model, picture: Picture, boxes: Boxes, scores: Scores) -> tuple[Boxes, Scores]:
-    """Candidates' boxes and scores once the codebook, and then the exemplars, have seen close-ups of them."""
-    looks = [model.look_closely(picture, boxes, 2**octaves) for octaves in ZOOMS]
-    voted, scores = revoted(model, looks, boxes, scores) if model.codebook else (boxes, scores)
-    agreed, support = np.empty_like(boxes), np.empty(len(boxes))
-    for n, box in enumerate(voted):
-        agreed[n], support[n] = model.exemplars.support([close_ups.at(n) for close_ups in looks], box)
+def verified(model: Model, picture: Picture, boxes: Boxes, scores: Scores) -> tuple[Boxes, Scores]:
+    """The boxes and scores once the exemplars have seen the best of them. The rest count as having no support."""
+    best, agreed, support = np.argsort(-scores)[:MAX_VERIFIED], boxes.copy(), np.zeros(len(boxes))
+    for n, close_up in zip(best, model.look_for_exemplars(picture, boxes[best]).each(), strict=True):
+        agreed[n], support[n], _ = model.exemplars.verdict(close_up, boxes[n])
     weight = model.object_class.exemplar_weight
-    return voted + weight * (agreed - voted), scores ** (1 - weight) * model.object_class.score(1 + support) ** weight
+    return boxes + weight * (agreed - boxes), scores ** (1 - weight) * model.object_class.score(1 + support) ** weight
+
+
+def second_look(model: Model, picture: Picture, boxes: Boxes, scores: Scores) -> tuple[Boxes, Scores]:
+    if model.codebook:
+        boxes, scores = revoted(model, picture, boxes, scores)
+    return verified(model, picture, boxes, scores)
 
 
 def merged(boxes: Boxes, scores: Scores) -> tuple[Boxes, Scores]:

@@ -1,10 +1,11 @@
 """The codebook-free exemplar detector: each patch that is nearer the class than the background proposes a box."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from codebook.arrays import Array, Box, Boxes, Codes, Words
+from codebook.arrays import Array, Box, Boxes, Codes, Indices, Words
 from codebook.detection.clusters import Clusters, cluster_merge_prune, consensus
 from codebook.detection.descriptor import Window
 from codebook.detection.lsh import Index
@@ -12,6 +13,13 @@ from codebook.imaging.patches import STRIDE
 
 MERGE = 0.8  # θm
 PRUNE = 0.4  # θp. The paper's 0 would remove whoever overlaps somebody else.
+CLEAR_LEAD, MAX_LEAD = 10.0, 20  # bits by which a patch is nearer the class than the background
+
+
+class Verdict(NamedTuple):
+    box: Box  # that the hypotheses agree on
+    agreeing: int  # QD: how many do
+    support: float  # about 0 for clutter and 0.5 for a clear object: QD for each patch, with how far the class leads
 
 
 def quality(near: Array, far: Array) -> Array:
@@ -44,10 +52,17 @@ class Exemplars:
         codes = np.empty((0, bits // 64), np.uint64)
         return Exemplars(codes, np.empty((0, 4), np.int16), codes)
 
-    def hypotheses(self, window: Window) -> tuple[Boxes, Array]:
-        """The boxes that a window's patches propose, in the picture's pixels, and the quality of each."""
+    def _neighbours(self, window: Window) -> tuple[Indices, Array, Array]:
+        """For each patch, its nearest exemplar, the distance to that, and the distance to the nearest background."""
         words = as_words(window.codes).reshape(-1, self.codes.shape[1])
         (neighbours, near), (_, far) = (index.nearest(words) for index in self.indexes)
+        return neighbours, near, far
+
+    def hypotheses(self, window: Window) -> tuple[Boxes, Array]:
+        """The boxes that a window's patches propose, in the picture's pixels, and the quality of each."""
+        return self._proposed(window, *self._neighbours(window))
+
+    def _proposed(self, window: Window, neighbours: Indices, near: Array, far: Array) -> tuple[Boxes, Array]:
         voters = np.flatnonzero((near <= far) & (neighbours >= 0))
         boxes, columns = self.boxes[neighbours[voters]].astype(float), window.codes.shape[1]
         boxes[:, 0] += (voters % columns + 0.5) * STRIDE
@@ -56,11 +71,13 @@ class Exemplars:
         boxes[:, :2] += window.placement[:2]
         return boxes, quality(near[voters], far[voters])
 
-    def support(self, close_ups: Sequence[Window], box: Box) -> tuple[Box, float]:
-        """The box that the patches inside `box` agree on, and QD: how many of them agree, in each close-up."""
-        hypotheses = np.vstack([self.hypotheses(within(window, box))[0] for window in close_ups])
-        agreed, count = consensus(hypotheses, box)
-        return agreed, count / len(close_ups)
+    def verdict(self, close_up: Window, box: Box) -> Verdict:
+        """What the patches inside a box make of it."""
+        inside = within(close_up, box)
+        neighbours, near, far = self._neighbours(inside)
+        agreed, count = consensus(self._proposed(inside, neighbours, near, far)[0], box)
+        lead = (far - near).clip(-MAX_LEAD, MAX_LEAD).sum() / CLEAR_LEAD
+        return Verdict(agreed, count, float(count / 2 + lead) / max(len(near), 1))
 
     def detect(self, windows: Iterable[Window], limit: int, merge: float = MERGE, prune: float = PRUNE) -> Clusters:
         """What the hypotheses of several windows add up to."""

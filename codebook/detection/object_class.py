@@ -8,10 +8,10 @@ import msgspec
 import numpy as np
 
 from codebook.arrays import Array, Scores
-from codebook.imaging.boxes import BY_AREA, BY_HEIGHT, UsualBox
+from codebook.imaging.boxes import BY_AREA, BY_FIT, BY_HEIGHT, UsualBox
 from codebook.imaging.patches import STRIDE
 
-MEASURES = {"height": BY_HEIGHT, "area": BY_AREA}
+MEASURES = {"height": BY_HEIGHT, "area": BY_AREA, "fit": BY_FIT}
 _Side = Annotated[float, msgspec.Meta(ge=8, le=256)]
 _Name = Annotated[str, msgspec.Meta(min_length=1, max_length=100)]
 _Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -22,10 +22,12 @@ class ObjectClass(msgspec.Struct, frozen=True, dict=True):
     size: tuple[_Side, _Side]  # a usual object's width and height, at the scale that windows are cut at
     octaves: Annotated[float, msgspec.Meta(ge=0.25, le=1)]  # the range of sizes that one scale answers for
     finest: Annotated[float, msgspec.Meta(ge=0.25, le=1)]  # a picture's pixels to a window's, for the smallest objects
-    measure: Literal["height", "area"]  # what sets a box's scale
+    measure: Literal["height", "area", "fit"]  # what sets a box's scale: "fit" is the zoom at which it just fits `size`
     motion: Literal["walking", "driving"]  # the tracker's motion model
     whole_body: bool  # boxes cover hidden parts, and may pass the picture's edge
     exemplar_weight: _Share  # the exemplars' share of a detection in a still image; the codebook has the rest
+    usual_support: _Share = 0.3  # that the exemplars give a doubtful object; more counts for it, and less against
+    kinds: Annotated[tuple[_Name, ...], msgspec.Meta(max_length=32)] = ()  # that it tells apart within the class
 
     @cached_property
     def usual(self) -> UsualBox:
@@ -41,7 +43,7 @@ class ObjectClass(msgspec.Struct, frozen=True, dict=True):
     def close_up(self) -> tuple[int, int]:
         """The rows and columns of cells in a window round one object."""
         tall, wide = self.reach
-        return tall + 2, wide
+        return tall + 2, wide + 2 if self.size[0] > self.size[1] else wide
 
     @property
     def patches(self) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from codebook.arrays import Array, Box, Boxes, Indices, Scores
 from codebook.jit import kernel
 
-BY_HEIGHT, BY_AREA = range(2)  # ways to tell a box's scale
+BY_HEIGHT, BY_AREA, BY_FIT = range(3)  # ways to tell a box's scale
 
 
 class UsualBox(NamedTuple):
@@ -75,7 +75,9 @@ def scale_of(box: Box, usual: UsualBox) -> float:
     """How many times a usual object's size this box is."""
     if usual.measure == BY_HEIGHT:
         return float(box[3] / usual.height)
-    return float(np.sqrt(box[2] * box[3] / (usual.width * usual.height)))
+    if usual.measure == BY_AREA:
+        return float(np.sqrt(box[2] * box[3] / (usual.width * usual.height)))
+    return float(max(box[2] / usual.width, box[3] / usual.height))
 
 
 @kernel

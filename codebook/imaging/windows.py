@@ -10,12 +10,17 @@ from codebook.jit import kernel
 
 LUMA_SPAN, CHROMA_SPAN = 219, 224  # how many levels video uses, from 16 up
 SPARSE = 8  # the step from which most of a row's pixels go unused
+CONTRAST = 44.0  # the standard deviation of a levelled window's brightness
+NOISE = 7.0  # added to a window's own before it is levelled, so that a blank wall's noise is not blown up
+MAX_COLOUR_GAIN = 2.5
 
 
-def cut(picture: Picture, placements: Placements, cells: tuple[int, int]) -> Pixels:
+def cut(picture: Picture, placements: Placements, cells: tuple[int, int], levelled: bool = False) -> Pixels:
     """Windows of so many rows and columns of cells."""
     pixels = np.full((len(placements), cells[0] * STRIDE // 2, cells[1] * STRIDE // 2, CHANNELS), GREY, np.uint8)
     sample(picture, placements, pixels)
+    if levelled:
+        level_contrast(picture.width, picture.height, placements, pixels)
     return pixels
 
 
@@ -125,3 +130,39 @@ def sample(picture: Picture, placements: Placements, pixels: Pixels) -> None:
         sample_plane(picture.u, half_size, (x / 2, y / 2), steps, chroma_span, u)
         sample_plane(picture.v, half_size, (x / 2, y / 2), steps, chroma_span, v)
         pack(turned(luma, turns), turned(u, turns), turned(v, turns), pixels[n])
+
+
+@kernel
+def level_contrast(width: int, height: int, placements: Placements, pixels: Pixels) -> None:
+    """Give each window the same mean brightness and about the same contrast, so that dark and haze change little.
+
+    What lies outside the picture is not measured, and stays grey.
+    """
+    luma_table, chroma_table = np.empty(256, np.uint8), np.empty(256, np.uint8)
+    for n, (left, top, step) in enumerate(placements):
+        # Each packed pixel is two of the window's wide and tall.
+        first_column, first_row = int(np.ceil(max(0.0, -left / step / 2))), int(np.ceil(max(0.0, -top / step / 2)))
+        last_column = min(pixels.shape[2], int((width - left) / step / 2))
+        last_row = min(pixels.shape[1], int((height - top) / step / 2))
+        total, squares, count = 0.0, 0.0, 1e-9
+        for row in range(first_row, last_row, 2):
+            for column in range(first_column, last_column):
+                luma = float(pixels[n, row, column, 0])
+                total += luma
+                squares += luma * luma
+                count += 1
+        mean = total / count
+        gain = CONTRAST / (np.sqrt(max(0.0, squares / count - mean * mean)) + NOISE)
+        for level in range(256):
+            luma_table[level] = min(255.0, max(0.0, GREY + 0.5 + gain * (level - mean)))
+            chroma_table[level] = min(255.0, max(0.0, GREY + 0.5 + min(gain, MAX_COLOUR_GAIN) * (level - GREY)))
+        for row in range(pixels.shape[1]):
+            line = pixels[n, row]
+            for column in range(pixels.shape[2]):
+                if first_row <= row < last_row and first_column <= column < last_column:
+                    for channel in range(4):
+                        line[column, channel] = luma_table[line[column, channel]]
+                    line[column, 4], line[column, 5] = chroma_table[line[column, 4]], chroma_table[line[column, 5]]
+                else:
+                    for channel in range(6):
+                        line[column, channel] = GREY

@@ -17,7 +17,6 @@ class Mark(NamedTuple):
     name: str  # of the class
     box: tuple[float, float, float, float]
     ignored: bool = False  # it counts neither for nor against
-    score: float = 0.0  # given by the model that labelled it, if one did
 
 
 @dataclass

@@ -26,7 +26,6 @@ class _Annotation(msgspec.Struct):
     category_id: int | str
     bbox: tuple[float, float, float, float]
     iscrowd: bool | int | None = 0
-    score: object = None  # not in COCO's own files, so nothing is demanded of it
 
 
 class _Coco(msgspec.Struct):
@@ -70,8 +69,7 @@ def read_coco(path: Path, tree: Tree) -> Dataset:
             if str(label.image_id) not in entries or str(label.category_id) not in names:
                 raise ValueError(f"a box's image {label.image_id} or category {label.category_id} is not listed")
             x, y, w, h = label.bbox
-            score = label.score if isinstance(label.score, float) else 0.0
-            mark = Mark(names[str(label.category_id)], bounds((x, x + w), (y, y + h)), bool(label.iscrowd), score)
+            mark = Mark(names[str(label.category_id)], bounds((x, x + w), (y, y + h)), bool(label.iscrowd))
             entries[str(label.image_id)].marks.append(mark)
     return Dataset(path, list(entries.values()), {category.name.strip(): category.id for category in coco.categories})
 

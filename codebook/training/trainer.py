@@ -1,18 +1,20 @@
 """From labelled images to a model."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from codebook.arrays import Boxes
+from codebook.detection.exemplars import Exemplars
 from codebook.detection.model import Model
 from codebook.detection.object_class import ObjectClass, traits_of_shape
 from codebook.detection.scoring import Curve, score
+from codebook.detection.shared import shared
 from codebook.errors import InputError
 from codebook.labels.dataset import Lazy
-from codebook.training.general import general
 from codebook.training.training_set import TrainingSet
 from codebook.training.votes import learn_codebook
 
@@ -50,17 +52,23 @@ def checked(fields: dict[str, object]) -> ObjectClass:
         raise InputError("a class's name must have 1 to 100 characters") from None
 
 
-def _finish(training_set: TrainingSet, base: Model | None, with_codebook: bool) -> Model:
-    codebook = examples = None
-    if with_codebook:
-        old = [] if base is None or base.examples is None else list(base.examples)
-        if not old and not training_set.centred:
-            raise InputError("a codebook needs labelled boxes; add --exemplars-only to extend this model without any")
-        codebook = learn_codebook(training_set, np.array(old + training_set.centred), base.codebook if base else None)
-        new = training_set.random.permutation(len(training_set.centred))[: KEPT_EXAMPLES // (2 if old else 1)]
-        rest = training_set.random.permutation(len(old))[: max(KEPT_EXAMPLES, len(old)) - len(new)]
-        examples = np.array([training_set.centred[n] for n in new] + [old[n] for n in rest])
-    return Model(training_set.object_class, training_set.descriptor, training_set.exemplars(), codebook, examples)
+def _untrained(object_class: ObjectClass, exemplars_only: bool) -> Model:
+    quick, strong, *_ = shared()
+    return Model(object_class, strong if exemplars_only else quick, strong, Exemplars.none(strong.bits))
+
+
+def _finish(training_set: TrainingSet, start: Model) -> Model:
+    model, samples = replace(start, exemplars=training_set.for_exemplars.exemplars()), training_set.for_votes
+    if samples is None:
+        return model
+    old = [] if start.examples is None else list(start.examples)
+    if not old and not samples.centred:
+        raise InputError("a codebook needs labelled boxes; add --exemplars-only to extend this model without any")
+    codebook = learn_codebook(samples, np.array(old + samples.centred), start.codebook)
+    new = samples.random.permutation(len(samples.centred))[: KEPT_EXAMPLES // (2 if old else 1)]
+    rest = samples.random.permutation(len(old))[: max(KEPT_EXAMPLES, len(old)) - len(new)]
+    examples = np.array([samples.centred[n] for n in new] + [old[n] for n in rest])
+    return replace(model, codebook=codebook, examples=examples)
 
 
 def train(
@@ -81,17 +89,12 @@ def train(
     boxes = np.vstack([np.empty((0, 4)), *found])
     if base is None and not len(boxes):
         raise InputError(f"no box of {name} lies within its image")
-    object_class, descriptor = (
-        (renamed(base.object_class, name), base.descriptor)
-        if base
-        else (choose_class(name, boxes), general().descriptor)
-    )
-    training_set = TrainingSet(object_class, descriptor, [len(each) for each in found])
-    if descriptor.graph == general().descriptor.graph:
-        training_set.add_described(general().scenery)
     if base:
-        training_set.add_exemplars(base.exemplars)
-    with_codebook = not exemplars_only or bool(base and base.codebook)
+        start = replace(base, object_class=renamed(base.object_class, name))
+    else:
+        start = _untrained(choose_class(name, boxes), exemplars_only)
+    with_codebook = not exemplars_only or start.codebook is not None
+    training_set = TrainingSet(start, with_codebook, [len(each) for each in found])
     labelled = [n for n, each in enumerate(found) if len(each)]
     held = set(training_set.random.permutation(labelled)[: min(len(labelled) // HELD_OUT, MAX_HELD_OUT)].tolist())
     held = held if hold_out and not self_taught and with_codebook else set()
@@ -106,6 +109,6 @@ def train(
     curve = None
     if held:
         tests = [images[n] for n in sorted(held)]
-        curve = score(_finish(training_set, base, with_codebook), (image() for image in progress(tests, "scoring")))
+        curve = score(_finish(training_set, start), (image() for image in progress(tests, "scoring")))
         study(tests, "adding the held-out")
-    return Trained(_finish(training_set, base, with_codebook), curve)
+    return Trained(_finish(training_set, start), curve)

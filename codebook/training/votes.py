@@ -6,7 +6,7 @@ from codebook.arrays import Array, Codes
 from codebook.detection.voting import Codebook, local_maxima
 from codebook.imaging.patches import BOX_TERMS
 from codebook.jit import kernel
-from codebook.training.training_set import LOW, TrainingSet
+from codebook.training.vote_samples import LOW, VoteSamples
 
 ROUNDS = 6  # of looking for false alarms
 ALARMS = 3000  # added in each
@@ -60,10 +60,10 @@ def _sums(samples: Array, votes: Array, bias: float) -> Array:
     return np.asarray(2 * ones - votes.sum() + bias)
 
 
-def _false_alarms(training_set: TrainingSet, codebook: Codebook, seen: set[tuple[int, ...]]) -> tuple[Array, Array]:
+def _false_alarms(given: VoteSamples, codebook: Codebook, seen: set[tuple[int, ...]]) -> tuple[Array, Array]:
     """The codes round the worst false maxima that are not yet `seen`, and their ceilings."""
-    (tall, wide), random, found = codebook.reach, training_set.random, []
-    for n, (codes, ceiling) in enumerate(training_set.scenery):
+    (tall, wide), random, found = codebook.reach, given.random, []
+    for n, (codes, ceiling) in enumerate(given.scenery):
         image = codebook.vote(codes[None]) - ceiling + random.normal(0, 0.01, ceiling.shape).astype(np.float32)
         cells = local_maxima(image, 1 / (1 + np.exp(0.1)))[:, 1:]
         found += [(image[0, y, x], n, y, x) for y, x in cells.tolist() if (n, y, x) not in seen]
@@ -71,24 +71,24 @@ def _false_alarms(training_set: TrainingSet, codebook: Codebook, seen: set[tuple
     blocks = np.empty((len(found), tall, wide, codebook.table.shape[0]), np.uint8)
     for block, (_, n, y, x) in zip(blocks, found, strict=True):
         seen.add((n, y, x))
-        codes = training_set.scenery[n].codes
+        codes = given.scenery[n].codes
         rows, columns = np.arange(tall) + y - tall // 2, np.arange(wide) + x - wide // 2
         block[:] = codes[rows.clip(0, len(codes) - 1)[:, None], columns.clip(0, codes.shape[1] - 1)]
-    return blocks, np.array([training_set.scenery[n].ceiling[y, x] for _, n, y, x in found])
+    return blocks, np.array([given.scenery[n].ceiling[y, x] for _, n, y, x in found])
 
 
-def learn_codebook(training_set: TrainingSet, objects: Codes, start: Codebook | None) -> Codebook:
-    """Change `start` as little as will tell `objects` from the scenery, and give the training_set's boxes."""
-    random, shape = training_set.random, (*training_set.object_class.reach, training_set.descriptor.bits)
+def learn_codebook(given: VoteSamples, objects: Codes, start: Codebook | None) -> Codebook:
+    """Change `start` as little as possible, so that it tells `objects` from the scenery and votes for their boxes."""
+    random, shape = given.random, (*given.object_class.reach, given.descriptor.bits)
     # A codebook that exists keeps its own idea of how high an object scores.
     high = min(HIGH, float(np.median(_sums(objects, start.votes, start.biases[0])))) if start else HIGH
     if start is None:
         biases = np.array([LOW, 0, 0, 0, 0, np.log(EDGE_ERROR), np.log(EDGE_ERROR)], np.float32)
         start = Codebook(np.zeros(shape, np.float32), np.zeros((*shape, BOX_TERMS), np.float32), biases)
     box_votes, biases = start.box_votes.copy(), start.biases.copy()
-    for term in range(4 if training_set.nearby else 0):
-        nearby, weights = np.array(training_set.nearby), np.zeros(start.votes.size + 1, np.float32)
-        gaps = np.array(training_set.terms)[:, term] - _sums(nearby, box_votes[..., term], biases[1 + term])
+    for term in range(4 if given.nearby else 0):
+        nearby, weights = np.array(given.nearby), np.zeros(start.votes.size + 1, np.float32)
+        gaps = np.array(given.terms)[:, term] - _sums(nearby, box_votes[..., term], biases[1 + term])
         free, orders = np.zeros(len(gaps)), _passes(random, len(gaps), 6)
         descend(nearby.reshape(len(gaps), -1), gaps, free, BOX_SOFTNESS, orders, free.copy(), weights)
         box_votes[..., term] += _shaped(weights, box_votes)
@@ -98,7 +98,7 @@ def learn_codebook(training_set: TrainingSet, objects: Codes, start: Codebook | 
     aims = np.full(len(objects), max(high, 1.0))
     seen: set[tuple[int, ...]] = set()
     for _ in range(ROUNDS):
-        (alarms, ceilings), useful = _false_alarms(training_set, codebook, seen), (sides > 0) | (duals != 0)
+        (alarms, ceilings), useful = _false_alarms(given, codebook, seen), (sides > 0) | (duals != 0)
         samples, aims = np.concatenate([samples[useful], alarms]), np.r_[aims[useful], ceilings]
         sides, duals = np.r_[sides[useful], -np.ones(len(alarms))], np.r_[duals[useful], np.zeros(len(alarms))]
         gaps = aims - _sums(samples, start.votes, start.biases[0])

@@ -11,7 +11,7 @@ from codebook.detection.clusters import cluster_merge_prune, consensus
 from codebook.detection.descriptor import Windows
 from codebook.imaging import boxes as geometry
 from codebook.imaging import windows
-from codebook.imaging.boxes import BY_AREA, BY_HEIGHT
+from codebook.imaging.boxes import BY_AREA, BY_FIT, BY_HEIGHT
 from codebook.imaging.picture import Picture
 from codebook.training import votes as learning
 from tests.references import iou, middles, seeded, some_boxes, suppress
@@ -33,7 +33,7 @@ def test_covered_is_the_share_of_a_painted_box_that_nearer_ones_paint_over(rando
     assert geometry.covered(box, others) == pytest.approx(canvas[105:215, 106:154].mean(), abs=0.12)
 
 
-@pytest.mark.parametrize(("measure", "sides"), [(BY_HEIGHT, (90, 20)), (BY_AREA, (10, 40))])
+@pytest.mark.parametrize(("measure", "sides"), [(BY_HEIGHT, (90, 20)), (BY_AREA, (10, 40)), (BY_FIT, (20, 5))])
 def test_a_box_of_the_usual_size_by_its_measure_fills_its_share_of_a_centred_window(random, measure, sides):
     zoom = random.uniform(0.5, 4)
     box = np.array([[*random.uniform(0, 99, 2), *np.multiply(sides, zoom)]])

@@ -11,11 +11,11 @@ import pytest
 
 import houghtrack
 from codebook.detection.model import Model
-from codebook.detection.scoring import judge
+from codebook.detection.scoring import judge, score
 from codebook.imaging.boxes import BY_AREA, UsualBox, iou
 from codebook.labels.dataset import Example
+from codebook.training.exemplar_samples import MAX_EXEMPLARS
 from codebook.training.trainer import renamed
-from codebook.training.training_set import MAX_EXEMPLARS
 from codebook.training.views import views
 from harness.programs import houghtrack as command
 from harness.programs import refusal, succeed
@@ -124,13 +124,9 @@ def test_a_video_with_mot_rows_teaches_and_footage_improves(tmp_path):
     longer = encode(tmp_path / "longer.mp4", (image for image, _ in carts.traffic(range(6))))
     assert "too few to learn from" in refusal("improve", tmp_path / "m.npz", video, "-o", tmp_path / "better.npz")
     assert "model-labelled" in succeed("improve", tmp_path / "m.npz", longer, "-o", tmp_path / "better.npz")
-
-    def fit(model):
-        """To carts of shapes that it has not seen."""
-        unseen = islice(carts.traffic(range(6, 16)), 0, None, 35)
-        return np.mean([iou(np.array(houghtrack.detect(model, image)[0].box), box) for image, box in unseen])
-
-    assert fit(Model.load(tmp_path / "better.npz")) > fit(Model.load(tmp_path / "m.npz")) + 0.01
+    unseen = [Example(image, box[None]) for image, box in islice(carts.traffic(range(6, 16)), 0, None, 17)]
+    before, after = (score(Model.load(tmp_path / name), unseen).average_precision for name in ("m.npz", "better.npz"))
+    assert after > before + 3
 
 
 def test_improving_does_not_unlearn_what_is_parked(folder, tmp_path):

@@ -11,7 +11,6 @@ import houghtrack
 from codebook.imaging.boxes import pairwise_iou
 from codebook.imaging.picture import Picture
 from harness.videos import BLUE, PASSING, RED, STANDING, YELLOW
-from tracker.core import target_set
 from tracker.core.settings import ONE_TARGET, Settings
 from tracker.core.tracker import Tracker
 from tracker.video.demo import DEMO
@@ -181,6 +180,6 @@ def test_many_short_lives_leave_nothing_behind(person):
     assert len(ids) > 280
 
 
-def test_targets_are_limited(person, monkeypatch):
-    monkeypatch.setattr(target_set, "MAX_TARGETS", 1)
-    assert max(len(tracks) for _, tracks in play(person, SCENES["crossing"][0])) == 1
+def test_targets_are_limited(person):
+    tracker, stage = Tracker([person], Settings(max_targets=1)), SCENES["crossing"][0]
+    assert max(len(tracker.step(Picture.from_bgr(stage.render(n / 10)), n / 10)) for n in range(15)) == 1

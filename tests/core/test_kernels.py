@@ -10,7 +10,8 @@ from scipy.interpolate import RegularGridInterpolator
 
 from codebook.imaging.picture import Picture
 from tests.references import iou, middles, seeded, shared, some_boxes, suppress
-from tracker.core import association, detections, entries, frame_difference, instance, particles, pose, search
+from tracker.core import association, detections, frame_difference, particles, pose, search
+from tracker.core.colour_votes import colour_votes
 from tracker.core.motion_model import WALKING
 from tracker.core.scale_prior import BANDS, ScalePrior
 from tracker.core.smoother import Smoother
@@ -33,12 +34,10 @@ def test_each_band_votes_for_its_own_colour_and_the_background_for_what_is_besid
     image[:] = colours[6]
     for band in range(6):
         image[58 + 46 * band : 104 + 46 * band, 100:200] = colours[band]
-    found = entries.colour_votes(
-        painted(image, turns), np.array([[100.0, 52, 100, 297]]), NO_BOXES, entries.ALL_ENTRIES
-    )
+    found = colour_votes(painted(image, turns), np.array([[100.0, 52, 100, 297]]), NO_BOXES, True)
     steps = [20, 36, 54, 76, 102, 134, 172, 220], *[[104, 121, 128, 135, 152]] * 2
     expected = RegularGridInterpolator(steps, table := random.random((8, 5, 5)))(colours)
-    by_band, beside = found.votes[0, : entries.COLOUR_ENTRIES].reshape(6, -1), found.beside.reshape(6, -1).sum(0)
+    by_band, beside = found.votes[0].reshape(6, -1), found.beside.reshape(6, -1).sum(0)
     assert_allclose([*(by_band @ table.ravel() / by_band.sum(1)), beside @ table.ravel()], expected, rtol=1e-4)
     assert (found.visible[0], by_band.sum()) == pytest.approx((1, 1))
 
@@ -47,29 +46,8 @@ def test_what_is_hidden_or_out_of_the_picture_casts_no_vote(random):
     picture = painted(random.integers(100, 150, (200, 200, 3), np.uint8))
     boxes = np.array([[-20.0, 20, 40, 100], [80, 20, 40, 100], [140, 20, 40, 100]])
     others = np.array([[20.0, 0, 87, 150], [140, 0, 40, 100]])  # the first hides half of one box; the other is behind
-    found = entries.colour_votes(picture, boxes, others, entries.ALL_ENTRIES)
+    found = colour_votes(picture, boxes, others, True)
     assert_allclose([found.visible, found.votes.sum(1)], [[0.5, 0.5, 1]] * 2, rtol=1e-5)
-
-
-def test_shape_votes_are_a_histogram_of_the_entries_in_a_box(random):
-    codes, votes = random.integers(0, 256, (1, 5, 5, 8), np.uint8), np.zeros((1, entries.ALL_ENTRIES), "f")
-    box, placement = np.array([[8.0, 16, 16, 24]]), np.array([[0.0, 0, 1]])
-    entries.add_shape_votes(codes, placement, np.zeros(1, int), box, np.ones(1), votes)
-    counted = np.concatenate([np.bincount(book, minlength=256) for book in codes[0, 2:5, 1:3].reshape(6, 8).T])
-    assert_allclose(votes[0, entries.COLOUR_ENTRIES :], counted / counted.sum() * entries.SHAPE_WEIGHT, atol=1e-7)
-
-
-def test_counted_votes_converge_on_bayes_rule(random):
-    own, other = random.dirichlet(np.full(6, 5), 2)
-    counts, probabilities = np.zeros((2, 6), "f"), np.empty(6, "f")
-    for _ in range(400):
-        votes = np.float32([random.multinomial(30, own), random.multinomial(30, other), random.permutation(6) * 30])
-        labels, strong = instance.label(np.array([0.9, 0.0, 0.1])), np.ones(3, bool)  # the third is in doubt
-        instance.count(counts, votes, labels, strong, votes.sum(0), np.zeros(0, "f"), 0.999)
-    instance.instance_probabilities(counts, probabilities)
-    assert_allclose(probabilities, own / (own + other), atol=0.04)
-    shares = instance.instance_shares(probabilities, votes, np.array([True, True, False]))
-    assert_allclose(shares, [*(np.average(probabilities, weights=each) for each in votes[:2]), 0], rtol=1e-5)
 
 
 def test_appearance_and_class_weigh_the_odds_as_worked_by_hand(random):

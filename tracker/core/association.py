@@ -5,7 +5,8 @@ from typing import NamedTuple
 import lap
 import numpy as np
 
-from codebook.arrays import Array, Flags, Indices, Scores
+from codebook.arrays import Array, Boxes, Flags, Indices, Scores
+from codebook.imaging.boxes import pairwise_iou
 from codebook.jit import kernel
 from tracker.core import particles
 from tracker.core.detections import Detections
@@ -27,11 +28,18 @@ class Assignment(NamedTuple):
     posteriors: Array  # [target, detection]
 
 
-def evidence(target: Target, detections: Detections, hidden: bool, settings: Settings) -> tuple[Array, Scores]:
-    """For each detection, the odds that it is this target rather than that the target was missed; and its share."""
-    odds = particles.densities(target.cloud, target.box[3], detections.boxes, detections.variances)
+def densities(target: Target, detections: Detections, hidden: bool, settings: Settings) -> Array:
+    """How well each detection is predicted if the target moves as before, and then if it has changed suddenly."""
+    steady = particles.densities(target.cloud, target.box[3], detections.boxes, detections.variances)
+    sudden = particles.sudden_densities(target.box, target.motion_model.startled, detections.boxes)
+    return np.array([steady, (0 if hidden else settings.sudden_chance) * sudden])
+
+
+def evidence(target: Target, detections: Detections, hidden: bool, settings: Settings) -> Array:
+    """For each detection, the odds that it is this target rather than that the target was missed."""
+    odds: Array = densities(target, detections, hidden, settings).sum(0)
     instance = target.instance
-    shares = instance.shares(detections.votes, odds > 0)
+    shares = instance.shares(detections.appearances, odds > 0) if instance.updates > 1 else np.zeros(len(odds))
     prior = (1 if target.state is State.CONFIRMED else TENTATIVE_WEIGHT) / settings.miss_density
     gain = settings.appearance_gain if instance.updates > 1 else 0.0
     least_score, least_appearance = (settings.strong, 0.0) if hidden else (0.0, LEAST_APPEARANCE)
@@ -39,7 +47,7 @@ def evidence(target: Target, detections: Detections, hidden: bool, settings: Set
         odds, detections.scores, detections.visible, shares, instance.usual_share, gain, least_appearance
     )
     weigh_by_class(odds, detections.scores, detections.visible, prior, least_score)
-    return odds, shares
+    return odds
 
 
 @kernel
@@ -72,12 +80,19 @@ def assign(odds: Array) -> Assignment:
     return Assignment(detections, targets, free / (free.sum(1, keepdims=True) + 1))
 
 
+def assign_by_overlap(expected: Boxes, boxes: Boxes, least: float) -> Indices:
+    """For each expected box, one that overlaps it by more than `least`, or -1."""
+    return assign(pairwise_iou(expected, boxes) / least).detections
+
+
 def find_anywhere(target: Target, detections: Detections, unclaimed: Flags) -> int | None:
     """The detection that is a lost target by its entries and size alone, wherever it is."""
     instance, sized = target.instance, abs(np.log(detections.boxes[:, 3] / target.box[3])) < 0.4
-    shares = instance.shares(detections.votes, unclaimed & detections.strong & sized & (detections.visible > 0.8))
-    found = instance.updates > KNOWN and shares.max(initial=0) > instance.usual_share - SHARE_BONUS
-    return int(shares.argmax()) if found else None
+    if instance.updates <= KNOWN:
+        return None
+    clear = unclaimed & detections.appearances.strong & sized & (detections.visible > 0.8)
+    shares = instance.shares(detections.appearances, clear)
+    return int(shares.argmax()) if shares.max(initial=0) > instance.usual_share - RETURN_SLACK / 2 else None
 
 
 def could_have_reached(old: Target, new: Target) -> bool:
@@ -95,7 +110,7 @@ def reidentify(new: Target, targets: list[Target]) -> Target | None:
     for old in targets:
         lost = old.state is State.CONFIRMED and old.seen_at < new.born
         if lost and old.instance.updates > KNOWN and could_have_reached(old, new):
-            merit = old.instance.shares(new.instance.own_votes)[0] - old.instance.usual_share
+            merit = old.instance.share_of(new.instance) - old.instance.usual_share
             if merit > least:
                 best, least = old, merit
     return best

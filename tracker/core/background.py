@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from codebook.arrays import Array, Box, Boxes, Thumbnail
+from codebook.arrays import Array, Box, Boxes, Thumbnail, Vector
 from codebook.jit import kernel
 from tracker.core.frame_difference import FrameDifference, moved_share
 
@@ -12,6 +12,8 @@ NOISE_MULTIPLE = 3.5  # of a cell's usual difference, which is large where leave
 ADAPTING = 2.0  # seconds in which the background follows a cell that agrees with it
 ABSORBING = 25.0  # and one that stands out, with no target on it
 SETTLING = 0.5  # seconds in which those who are in the first frame get their targets
+LOST = 0.4  # the share of the picture that stands out when a moving camera has left the background behind
+MISALIGNMENT = 0.1  # of an edge's contrast
 FEWEST_CELLS = 3  # in a blob
 MAX_BLOBS = 60  # the largest are kept
 
@@ -20,15 +22,19 @@ class Background:
     def __init__(self) -> None:
         self.foreground = np.zeros((1, 1), np.uint8)  # 1 for each cell of the thumbnail that stands out
         self._never_seen = np.zeros((1, 1), np.uint8)  # and for each that a target has hidden from the start
-        self._levels = self._noise = np.empty((0, 0), np.float32)
+        self._levels: Thumbnail = np.empty((0, 0), np.float32)
+        self._noise = self._levels
         self._cell, self._age = 1, 0.0
 
     def observe(self, difference: FrameDifference, known: Boxes, elapsed: float) -> None:
         """Nothing is learned under the `known` boxes, so that somebody who stands still keeps standing out."""
         thumbnail, self._cell = difference.thumbnail, difference.cell
-        if thumbnail.shape != self._levels.shape or difference.panning or difference.relit:
+        is_lost = difference.panning and self.foreground.mean() > LOST
+        if thumbnail.shape != self._levels.shape or difference.relit or is_lost:
             self._levels, self._noise, self._age = thumbnail.copy(), np.zeros_like(thumbnail), 0.0
             self.foreground, self._never_seen = np.zeros((2, *thumbnail.shape), np.uint8)
+        elif difference.panning:
+            self._follow_camera(difference.shift / self._cell, thumbnail)
         self._age += elapsed
         adapting, absorbing = (min(1.0, elapsed / min(time, 0.5 + 2 * self._age)) for time in (ADAPTING, ABSORBING))
         tracked = paint(thumbnail.shape, known / self._cell, 0.0)
@@ -38,6 +44,13 @@ class Background:
             np.copyto(self._levels, thumbnail, where=self._never_seen > tracked)
             self._never_seen &= tracked
         subtract(thumbnail, tracked, adapting, absorbing, self._levels, self._noise, self.foreground)
+
+    def _follow_camera(self, shift: Vector, thumbnail: Thumbnail) -> None:
+        """What comes into view is taken as it is. Edges never line up exactly, so they count as noisy."""
+        matrix, size = np.column_stack([np.eye(2), shift]), thumbnail.shape[::-1]
+        self._levels = cv2.warpAffine(self._levels, matrix, size, thumbnail.copy(), borderMode=cv2.BORDER_TRANSPARENT)
+        edges = cv2.morphologyEx(self._levels, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        self._noise = np.maximum(cv2.warpAffine(self._noise, matrix, size), MISALIGNMENT * edges)
 
     def share(self, box: Box) -> float:
         """How much of a box stands out."""
@@ -74,7 +87,7 @@ def subtract(
     noise: Array,
     foreground: Array,
 ) -> None:
-    """Mark what stands out, and move the background by these shares of the way to the rest, and to that."""
+    """Mark what stands out. The background moves towards it by the share `absorbing`, and elsewhere by `adapting`."""
     now, usual, spread, marks, known = (
         thumbnail.ravel(),
         levels.ravel(),

@@ -10,13 +10,15 @@ from codebook.detection.model import Model
 from codebook.imaging.boxes import iou, nms
 from codebook.imaging.picture import Picture
 from codebook.jit import kernel
-from tracker.core import entries
-from tracker.core.entries import EntryVotes
+from tracker.core.colour_votes import colour_votes
+from tracker.core.instance import Appearances
+from tracker.core.patch_votes import Patches, patches_in
 from tracker.core.settings import Settings
 
-MAGNIFY = 0.15  # octaves, for each that a model's scale answers for: a little larger tells neighbours apart better
+MAGNIFY = 0.28  # octaves, for each that a model's scale answers for: a little larger tells walkers apart better
 SAME = 0.52  # the IoU from which two maxima are one object
 STEADY = 0.57  # how far a walker's width is drawn to the usual, since swinging limbs make it noisy
+UPRIGHT, STOOPED = 0.38, 0.55  # widths over heights: a walker's, and that from which one is left as it is
 MAX_STEADIED = 0.3  # the log of the ratio of widths beyond which it is drawn no harder
 
 
@@ -25,28 +27,37 @@ class Detections(NamedTuple):
     scores: Scores
     errors: Errors
     variances: Array  # [detection, axis] of the middle, in square pixels
-    strong: Flags
-    votes: EntryVotes
-    beside: EntryVotes  # of the background
     visible: Array  # the share of each that no other hides
-    total: Array  # [entry]: the sum of the strong ones' votes
+    appearances: Appearances
     close_ups: Windows
     found_in: Indices  # of each one's close-up
+
+
+def look_at(model: Model, picture: Picture, boxes: Boxes) -> Windows:
+    magnify = MAGNIFY if model.object_class.motion == "walking" else 0.0
+    return model.look_closely(picture, boxes, 2 ** (magnify * model.object_class.octaves))
 
 
 def detect_near(model: Model, picture: Picture, expected: Boxes, settings: Settings) -> Detections:
     """Describe a close-up round each expected box, and let its patches vote."""
     object_class = model.object_class
-    close_ups = model.look_closely(picture, expected, 2 ** (MAGNIFY * object_class.octaves))
+    close_ups = look_at(model, picture, expected)
     boxes, scores, errors, variances, found_in = fuse(*model.maxima(close_ups, settings.floor))
-    if object_class.measure == "height":
-        steady_widths(boxes, object_class.size[0] / object_class.size[1])
-    strong, counted = scores > settings.strong, entries.ALL_ENTRIES if settings.adapt else 0
-    votes, beside, visible = entries.colour_votes(picture, boxes, boxes[strong], counted)
-    if settings.adapt:
-        entries.add_shape_votes(*close_ups, found_in, boxes, visible, votes)
-    total = votes[strong].sum(0)
-    return Detections(boxes, scores, errors, variances, strong, votes, beside, visible, total, close_ups, found_in)
+    if object_class.motion == "walking":
+        steady_widths(boxes, min(UPRIGHT, object_class.size[0] / object_class.size[1]))
+    seen = appearances(picture, close_ups, found_in, boxes, scores > settings.strong, settings.adapt)
+    return Detections(boxes, scores, errors, variances, seen.colours.visible, seen, close_ups, found_in)
+
+
+def appearances(
+    picture: Picture, close_ups: Windows, found_in: Indices, boxes: Boxes, strong: Flags, adapt: bool
+) -> Appearances:
+    """Without adaptation, only how much of each box is visible."""
+    others, size = boxes[strong], (picture.width, picture.height)
+    colours = colour_votes(picture, boxes, others, adapt)
+    if not adapt:
+        return Appearances.of(colours, Patches(*np.zeros((3, len(boxes), 0), np.float32)), strong)
+    return Appearances.of(colours, patches_in(close_ups, found_in, boxes, others, size), strong)
 
 
 @kernel
@@ -70,6 +81,8 @@ def fuse(boxes: Boxes, scores: Scores, errors: Errors, cells: Indices) -> tuple[
 @kernel
 def steady_widths(boxes: Boxes, aspect: float) -> None:
     for box in boxes:
+        if box[2] > STOOPED * box[3]:
+            continue
         too_narrow = min(MAX_STEADIED, max(-MAX_STEADIED, np.log(aspect * box[3] / box[2])))
         extra = box[2] * (np.exp(STEADY * too_narrow) - 1)
         box[0] -= extra / 2

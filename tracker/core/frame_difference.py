@@ -8,6 +8,8 @@ from codebook.jit import kernel
 
 CELLS = 7000  # in a thumbnail, whatever the picture's size
 CHANGE = 7.0  # grey levels; less is noise
+LEAST_SHIFT = 0.2  # cells, for the camera to have turned
+WIDESPREAD = 0.15  # the share of cells that change, without any shift, when it moves forward
 REACH = 8  # cells that the camera may turn by between two frames
 
 
@@ -131,7 +133,7 @@ def compare(before: Thumbnail, after: Thumbnail, moved: Array) -> tuple[float, f
     if textured < 6 or shifted < 0.75 * textured or rightmost - leftmost < columns / 3:
         return 0.0, 0.0, False
     dx, dy = camera_shift(before, after)
-    return dx, dy, True
+    return dx, dy, bool(abs(dx) + abs(dy) > LEAST_SHIFT or marks.mean() > WIDESPREAD)
 
 
 @kernel

@@ -16,6 +16,7 @@ class MotionModel:
     first_rates: Array  # how fast they may be changing at birth
     value_noise: Array
     rate_noise: Array
+    startled: Array  # how far off it may be after a sudden start, stop or turn, across and down, in a tenth of a second
     emerging: float  # seconds that it takes to come wholly out from behind something
 
 
@@ -25,14 +26,16 @@ WALKING = MotionModel(
     first_rates=np.array([0.77, 0.25, 0.02, 0.05]),
     value_noise=np.array([0.02, 0.02, 0.089, 0.048]),
     rate_noise=np.array([0.45, 0.144, 0.008, 0.025]),
+    startled=np.array([0.2, 0.15]),
     emerging=0.45,
 )
 DRIVING = MotionModel(
-    at_birth=np.array([[0.06, 3.0], [0.06, 1.8]]),
+    at_birth=np.array([[0.06, 4.0], [0.06, 3.0]]),
     wander=np.array([[0.1, 1.0], [0.1, 0.8]]),
-    first_rates=np.array([3.0, 1.8, 0.4, 0.3]),
+    first_rates=np.array([4.0, 3.0, 0.8, 0.6]),
     value_noise=np.array([0.04, 0.04, 0.15, 0.1]),
     rate_noise=np.array([1.5, 1.2, 0.3, 0.2]),
+    startled=np.array([0.6, 0.5]),
     emerging=0.0,
 )
 MOTION_MODELS = {"walking": WALKING, "driving": DRIVING}

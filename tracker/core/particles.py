@@ -13,6 +13,7 @@ COUNT = 64
 BLUR = 0.5  # the share of the cloud's covariance that lies inside each particle
 SLOWING = 3.3  # seconds in which a target that stays hidden is expected to lose its speed
 SIZE_ERROR = 0.094  # in the log of its height
+SUDDEN_GROWTH = 0.22  # in the log of its size, as when it sits down or comes wholly into view
 GATE = 6.0  # standard deviations, beyond which a detection is not considered
 
 Cloud = Array  # [axis, POSITION or VELOCITY, particle]
@@ -39,7 +40,7 @@ def draw_noise(clouds: int, random: np.random.Generator) -> tuple[Array, Array]:
 def drift(
     cloud: Cloud, spread: Array, noise: Noise, height: float, elapsed: float, shift: Vector, slowing: bool
 ) -> None:
-    """Move each particle at its velocity and with the camera, and let covariance wander."""
+    """Move each particle at its velocity and with the camera, and let both its position and its velocity wander."""
     drag = 1 + elapsed / SLOWING if slowing else 1.0
     for axis in range(2):
         wander, jerk = (
@@ -100,6 +101,40 @@ def densities(cloud: Cloud, height: float, boxes: Boxes, variances: Array) -> Ar
             spread = SIZE_ERROR**2 + (4 * variances[k, 1] + summary[1, VARIANCE] / 4) / height**2
             result[k] = weights.mean() * np.exp(-(np.log(box[3] / height) ** 2) / (2 * spread))
     return result
+
+
+@kernel
+def sudden_densities(expected: Box, spread: Array, boxes: Boxes) -> Array:
+    """The same, if the target has suddenly changed its speed or its shape."""
+    result, size = np.zeros(len(boxes)), max(expected[3], 0.7 * expected[2])
+    for k, box in enumerate(boxes):
+        distance = 0.0
+        for axis in range(2):
+            distance += (
+                (box[axis] + box[2 + axis] / 2 - expected[axis] - expected[2 + axis] / 2) / size / spread[axis]
+            ) ** 2
+        distance += (np.log(box[2] * box[3] / (expected[2] * expected[3])) / 2 / SUDDEN_GROWTH) ** 2
+        result[k] = np.exp(-distance / 2) / (2 * np.pi * spread[0] * spread[1]) if distance < 3**2 else 0.0
+    return result
+
+
+@kernel
+def prior_image(cloud: Cloud, box: Box, offsets: Array) -> Array:
+    """How likely the cloud makes it that the target is at this box, moved by each offset down and across."""
+    summary, shrink = moments(cloud), np.sqrt(1 - BLUR)
+    along = np.empty((2, COUNT, len(offsets)))
+    for axis in range(2):
+        mean, variance = summary[axis, MEAN], BLUR * summary[axis, VARIANCE] + (0.03 * box[3]) ** 2
+        for n in range(COUNT):
+            expected = mean + shrink * (cloud[axis, POSITION, n] - mean) - box[axis] - box[2 + axis] / 2
+            for k, offset in enumerate(offsets):
+                along[axis, n, k] = (1 + (offset - expected) ** 2 / variance / 8) ** -4
+    image = np.zeros((len(offsets), len(offsets)))
+    for n in range(COUNT):
+        for row in range(len(offsets)):
+            for column in range(len(offsets)):
+                image[row, column] += along[1, n, row] * along[0, n, column]
+    return image
 
 
 @kernel

@@ -12,6 +12,7 @@ from codebook.imaging.patches import STRIDE
 from codebook.imaging.picture import Picture
 from codebook.jit import kernel
 from tracker.core import blob_search
+from tracker.core.background import paint
 from tracker.core.blob_search import BlobSearch
 from tracker.core.frame_difference import FrameDifference
 from tracker.core.scale_prior import ScalePrior
@@ -20,9 +21,8 @@ from tracker.core.target import NO_BOXES
 
 OPENING = 64  # tiles that the first frame may take
 BURST = 12  # and any later one
-MAX_BLOBS = 3  # looked at in one frame
+BLOBS_A_FRAME = 3  # that are looked at, at most
 MAX_CANDIDATES = 30  # in one frame
-FINEST = 0.8  # a picture's pixels to a window's, at least; more in pictures of over 0.64 megapixels
 ENOUGH_MOTION = 0.1  # the share of an object's area that must move for a tile to be fully wanted
 
 
@@ -54,9 +54,7 @@ class Search:
         size, octaves = np.max([s.size for s in object_classes], axis=0), min(s.octaves for s in object_classes)
         tall, wide = (max(16, round(1.75 * side / STRIDE)) for side in size[::-1])
         self._cells, sides = (tall, wide), np.array([wide, tall]) * STRIDE
-        step = min(s.finest for s in object_classes) * max(
-            FINEST * smallness(width, height), math.sqrt(width * height) / 1000
-        )
+        step = min(s.finest for s in object_classes) * max(smallness(width, height), math.sqrt(width * height) / 1000)
         tiles: list[tuple[float, ...]] = []
         while not tiles or 0.7 * size[1] * step < height:
             columns, rows = np.ceil(np.array([width, height]) / ((sides - 0.6 * size) * step)).astype(int)
@@ -67,7 +65,7 @@ class Search:
         self._cores, steps = table[:, :4].copy(), table[:, 4:5]
         self._placements = np.hstack([table[:, :2] + (table[:, 2:4] - sides * steps) / 2, steps])
         self._enough = ENOUGH_MOTION * size.prod() * steps[:, 0] ** 2
-        self._prior = np.minimum(1, (16 / table[:, 5]) ** 0.75)  # the small are many, and cost most to find
+        self._prior = np.minimum(1, (6 / table[:, 5]) ** 0.7)  # the small are many, and cost most to find
         self._least = (4 / table[:, 5]).clip(0.05, 0.7)  # however unlikely the scene has made them
         self._weights, self._reweigh_in = self._prior, 0.0
         self._need = 1 + self._prior
@@ -103,7 +101,7 @@ class Search:
 
     def _on_blobs(self, blobs: Boxes, elapsed: float, random: np.random.Generator) -> Placements:
         self._blob_credit = min(self._blob_credit + elapsed * self._settings.blobs_a_second, BURST)
-        placements = self._blob_search.placements(blobs, elapsed, min(int(self._blob_credit), MAX_BLOBS), random)
+        placements = self._blob_search.placements(blobs, elapsed, min(int(self._blob_credit), BLOBS_A_FRAME), random)
         self._blob_credit -= len(placements)
         return placements
 
@@ -149,11 +147,7 @@ def novel(boxes: Boxes, scores: Scores, known: Boxes) -> Boxes:
 @kernel
 def unexplained_motion(moved: Array, cell: int, known: Boxes, cores: Boxes, enough: Array) -> Array:
     """For each tile, from 0 to 1, how much moved in it that no known box explains."""
-    unexplained = moved.copy()
-    for x, y, w, h in known:
-        left, right = int((x - 0.17 * h) / cell), int((x + w + 0.17 * h) / cell) + 1
-        top, bottom = int((y - 0.06 * h) / cell), int((y + 1.08 * h) / cell) + 1
-        unexplained[max(top, 0) : max(bottom, 0), max(left, 0) : max(right, 0)] = 0
+    unexplained = moved & ~paint(moved.shape, known / cell, 0.1)
     rows, columns = moved.shape
     sums = np.zeros((rows + 1, columns + 1), np.int32)
     for row in range(rows):

@@ -8,6 +8,7 @@ class Settings:
     rate: float = 10.0  # frames analysed in a second, at most
     adapt: bool = True  # each target learns which entries are its own
     births: bool = True  # otherwise only what a user points at is followed
+    max_targets: int = 256  # of each class
     min_size: float = 0.0  # of a reported box's longer side, in heights of the frame
     max_size: float = float("inf")
 
@@ -16,31 +17,41 @@ class Settings:
     tiles_a_second: float = 25.0  # at most; a camera that moves gets three times as many
     busy_rate: float = 9.0  # how many times a second a tile with unexplained motion is wanted
     sweep: float = 10.0  # how long a tile without motion waits, at least
-    candidate_score: float = 0.36  # in a tile, to earn a close-up
+    candidate_score: float = 0.22  # in a tile, to earn a close-up
 
     # Detecting
-    floor: float = 0.21  # a lower maximum is not noticed
-    strong: float = 0.44  # a higher one teaches instance models, hides what is behind it, and can end a hidden spell
+    floor: float = 0.15  # a lower maximum is not noticed
+    strong: float = 0.36  # a higher one teaches instance models, hides what is behind it, and can end a hidden spell
     glance: float = 0.2  # for how long a lone target may go by its own colours, with no close-up
     glance_score: float = 0.6  # if its last detection scored so much
 
     # Starting and confirming. A target's confidence is the sum of its detections' scores, each less a penalty.
-    birth_score: float = 0.54
-    birth_support: float = 0.22  # the exemplar detector's QD, as a share of the patches in a box
+    birth_score: float = 0.52
+    exemplars: bool = True  # otherwise everything counts as having the usual support
+    verdicts_a_second: float = 8.0  # of the exemplars, at most, beside those that start a target
+    support_weight: float = 1.1  # of the exemplars' support, beside a score
     penalty_tentative: float = 0.52
-    penalty_confirmed: float = 0.41
-    penalty_if_still: float = 0.08  # more for what has never moved, like a post
-    bonus_if_foreground: float = 0.1  # less, and a lower birth score, for what stands out from the background
-    penalty_if_small: float = 0.25  # more for each octave by which it has too few pixels
+    penalty_confirmed: float = 0.36
+    penalty_if_still: float = 0.03  # more for what has never moved, like a post
+    bonus_if_foreground: float = 0.2  # less, and a lower birth score, for what stands out from the background
+    penalty_if_small: float = 0.6  # more for each octave by which it has too few pixels
+    penalty_if_nested: float = 0.2  # more for what lies within another target's box
     penalty_if_missed: float = 0.3  # for a frame in which a tentative target is not detected
+    penalty_if_own: float = 0.15  # for one in which only a target's own votes find it
     confirming_confidence: float = 0.2
     greatest_confidence: float = 1.5
     least_confidence_tentative: float = -0.2  # at which a target ends
     least_confidence_confirmed: float = -0.5
 
     # Associating
-    miss_density: float = 0.033  # the evidence that a detection must beat, or the target counts as missed
+    miss_density: float = 0.022  # the evidence that a detection must beat, or the target counts as missed
+    sudden_chance: float = 0.06  # that a target changes its speed or shape at once, from one frame to the next
+    leftover_score: float = 0.3  # the score, and
+    leftover_overlap: float = 0.4  # the IoU from which a missed target takes a detection that nothing else wants
     appearance_gain: float = 23.0  # log-odds for a whole unit of instance share
+    own_gain: float = 100.0  # the same, between the cells of a target's own voting image
+    own_clarity: float = 0.6  # the part of its usual share above one half that a peak of its own votes must keep
+    own_gap: float = 0.35  # for how long unseen it may still be found by such a peak
     memory: float = 3.2  # over which an instance model's counts fade
 
     # Losing

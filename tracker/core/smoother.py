@@ -11,6 +11,7 @@ from codebook.jit import kernel
 from tracker.core.motion_model import MotionModel
 
 MEASURED = np.eye(4, 8)  # a detection gives the four values, and not their rates
+DOUBT = 0.1  # in heights
 GROWING_TIME = 1.0  # seconds for which a size is taken to go on changing
 
 
@@ -46,6 +47,10 @@ class Smoother:
 
     def shift(self, offset: Vector) -> None:
         self._state[:2] += offset
+
+    def doubt(self) -> None:
+        """Let the next box count for much more than the course so far."""
+        self._covariance += np.diag(np.concatenate([np.full(4, DOUBT), self._model.first_rates]) ** 2)
 
     def rescale(self, factors: Vector) -> None:
         self._state *= np.tile(factors, 4)

@@ -7,30 +7,36 @@ from itertools import compress
 import numpy as np
 
 from codebook.arrays import Array, Box, Boxes, Flags
+from codebook.detection.descriptor import Window
 from codebook.detection.model import Model
 from codebook.errors import InputError
-from codebook.imaging.boxes import covered, iou, pairwise_iou, scale_of
+from codebook.imaging.boxes import covered, iou, pairwise_iou, scale_of, shared_area
 from codebook.imaging.picture import Picture
 from codebook.jit import kernel
-from tracker.core import chosen, entries, particles
-from tracker.core.association import assign, evidence, find_anywhere, reidentify
+from tracker.core import chosen, own_peak, particles
+from tracker.core.association import KNOWN, assign, assign_by_overlap, densities, evidence, find_anywhere, reidentify
 from tracker.core.background import Background
+from tracker.core.colour_votes import colour_votes
 from tracker.core.detections import Detections, detect_near
 from tracker.core.frame_difference import FrameDifference
-from tracker.core.instance import SURE, InstanceModel
+from tracker.core.instance import SURE
 from tracker.core.motion_model import MOTION_MODELS
 from tracker.core.search import smallness
 from tracker.core.settings import Settings
 from tracker.core.target import NO_BOXES, State, Target, Track, boxes_of
+from tracker.core.verifier import FULL_SUPPORT, Verifier
 
-MAX_TARGETS = 256
 APART = 0.3  # nothing is born whose IoU with a seen target is higher
+ANOTHER = 0.45  # and a peak of own votes with a higher one is taken to be that target
+VERIFY_TENTATIVE, VERIFY_DOUBTFUL, VERIFY_SURE = 0.15, 0.5, 4.0  # seconds between the exemplars' verdicts on a target
+NESTED = 0.75  # the share of a box that must lie within another
 MOVING = 0.15  # the share of a box that must change for its target to have moved
 STANDS_OUT = 0.4  # the share of a box that must be foreground, for the whole bonus
 COVERED, BURIED = 0.4, 0.7  # how much of a box others must hide to excuse a miss, and to make a close-up pointless
 ENOUGH_PIXELS = 0.85  # of a usual object's size, at the finest scale
 GLANCE_SLACK = 0.1  # of instance share
 GLANCE_AFTER = 5  # updates of the instance model
+KIND_EVERY = 3  # detections
 LOST_AFTER = 0.5  # seconds unseen
 
 
@@ -38,6 +44,7 @@ class TargetSet:
     def __init__(self, model: Model, settings: Settings, ids: Iterator[int], random: np.random.Generator) -> None:
         self.model, self.settings, self._ids, self._random = model, settings, ids, random
         self._motion_model = MOTION_MODELS[model.object_class.motion]
+        self._verifier = Verifier(model, settings)
         self.targets: list[Target] = []
         self.seen_boxes = NO_BOXES  # of the targets that were seen in the latest frame
         self._previous_time = self._time = self._elapsed = 0.0
@@ -49,37 +56,48 @@ class TargetSet:
     def _seen_last_frame(self, target: Target) -> bool:
         return target.seen_at == self._previous_time
 
+    @property
+    def sure_boxes(self) -> Boxes:
+        """Of those that were seen in the last frame, and that the class's votes bear out."""
+        return boxes_of(
+            [each for each in self.targets if self._seen_last_frame(each) and each.mean_score > self.settings.strong]
+        )
+
+    def _is_hidden(self, target: Target) -> bool:
+        return not self._seen_last_frame(target) and self._time - target.seen_at > self.settings.own_gap
+
     def predict(self, time: float, elapsed: float, difference: FrameDifference) -> None:
         self._previous_time, self._time, self._elapsed = self._time, time, elapsed
+        self._verifier.advance(elapsed)
         self._drift_noise, self._resample_noise = particles.draw_noise(len(self.targets), self._random)
         for target, noise in zip(self.targets, self._drift_noise, strict=True):
             if difference.panning:
                 target.smoother.shift(difference.shift)
             if difference.relit:
-                target.instance = InstanceModel()
+                target.instance.forget_colours()
             target.predict(time, elapsed, difference.shift, noise)
         self.seen_boxes = boxes_of(list(filter(self._seen_last_frame, self.targets)))
 
     def update(self, picture: Picture, difference: FrameDifference, background: Background, candidates: Boxes) -> None:
         """Detect round each target and each of the search's candidates, associate, and start new targets."""
-        self._size, self._difference, self._background = (picture.width, picture.height), difference, background
+        self._picture, self._difference, self._background = picture, difference, background
+        self._size = picture.width, picture.height
         watched = list(filter(self._worth_a_close_up, self.targets))
         if self.settings.adapt:
             watched = self._glance(picture, watched)
-        if watched or len(candidates):
-            detections = detect_near(
-                self.model, picture, np.concatenate([boxes_of(watched), candidates]), self.settings
-            )
-            unclaimed = self._associate(detections)
-            self._recover_chosen(watched, detections, unclaimed)
-            self.seen_boxes = boxes_of(list(filter(self.seen_now, self.targets)))
-            if self.settings.births:
-                least = self.settings.birth_score - self.settings.bonus_if_foreground
-                for k in (unclaimed & (detections.scores > least)).nonzero()[0].tolist():
-                    self._try_birth(detections, k)
-        for target, noise in zip(self.targets, self._resample_noise, strict=False):
-            if target.chosen is not None and not target.mean_score:
-                chosen.follow_by_colour(target, picture, self._time, noise)
+        if not watched and not len(candidates):
+            return
+        detections = detect_near(self.model, picture, np.concatenate([boxes_of(watched), candidates]), self.settings)
+        unclaimed = self._associate(detections)
+        self._recover_chosen(watched, detections, unclaimed)
+        self.seen_boxes = boxes_of(list(filter(self.seen_now, self.targets)))
+        self._associate_leftovers(detections, unclaimed)
+        for n, target in enumerate(watched):
+            if self._may_go_by_own_votes(target):
+                self._follow_by_own_votes(target, detections.close_ups.at(n))
+        if self.settings.births:
+            for k in np.flatnonzero(unclaimed & (detections.scores > self.settings.candidate_score)).tolist():
+                self._try_birth(detections, k)
 
     def confirm_and_prune(self) -> None:
         for target in self.targets:
@@ -94,7 +112,7 @@ class TargetSet:
 
     def tracks(self, time: float) -> list[Track]:
         return [
-            target.track(self.model.name, time, self.seen_now(target))
+            target.track(self.model.object_class, time, self.seen_now(target))
             for target in filter(self._reported, self.targets)
         ]
 
@@ -103,10 +121,9 @@ class TargetSet:
 
     def choose(self, picture: Picture, box: Box, time: float) -> int:
         """Start from a user's box, in place of any target that is there. Returns its id."""
-        if len(self.targets) >= MAX_TARGETS:
-            raise InputError(f"there are {MAX_TARGETS} targets already, which is the limit")
-        nearby = detect_near(self.model, picture, box[None], self.settings)
-        target = chosen.start(picture, box, nearby, time, self._motion_model, self._random)
+        if len(self.targets) >= self.settings.max_targets:
+            raise InputError(f"there are {len(self.targets)} targets already, which is the limit")
+        target = chosen.start(self.model, picture, box, time, self.settings, self._random)
         fits = pairwise_iou(target.box[None], boxes_of(self.targets))[0]
         replaced = self.targets.pop(int(fits.argmax())) if fits.max(initial=0) > 0.5 else None
         target.id = replaced.id if replaced and replaced.state is State.CONFIRMED else next(self._ids)
@@ -127,9 +144,12 @@ class TargetSet:
 
         if steady := list(filter(is_steady, watched)):
             lone = list(compress(steady, alone(boxes_of(steady), boxes_of(watched))))
-            votes = entries.colour_votes(picture, boxes_of(lone), NO_BOXES, entries.COLOUR_ENTRIES).votes
+            votes = colour_votes(picture, boxes_of(lone), NO_BOXES, True).votes
             for target, own in zip(lone, votes, strict=True):
-                if target.instance.shares(own[None])[0] > target.instance.colour_share - GLANCE_SLACK:
+                if (
+                    target.instance.colours.shares(own[None], np.ones(1, bool))[0]
+                    > target.instance.latest_colours - GLANCE_SLACK
+                ):
                     target.seen_at = self._time
         return [target for target in watched if not self.seen_now(target)]
 
@@ -137,57 +157,130 @@ class TargetSet:
         """Give each target at most one detection, and learn from it. Returns which detections are left."""
         if not self.targets or not len(detections.boxes):
             return np.ones(len(detections.boxes), bool)
-        odds, shares = np.zeros((2, len(self.targets), len(detections.boxes)))
+        odds = np.zeros((len(self.targets), len(detections.boxes)))
         for i, target in enumerate(self.targets):
-            if not self.seen_now(target):
-                odds[i], shares[i] = evidence(target, detections, not self._seen_last_frame(target), self.settings)
+            if not self.seen_now(target) and not target.is_of_no_class:
+                odds[i] = evidence(target, detections, self._is_hidden(target), self.settings)
         assignment = assign(odds)
         for i, (target, k) in enumerate(zip(self.targets, assignment.detections.tolist(), strict=True)):
             if k >= 0:
-                posterior = assignment.posteriors[i]
-                target.resample(detections.boxes, detections.variances, posterior, self._resample_noise[i])
-                target.correct(detections.boxes[k], detections.errors[k], self._time)
-                self._learn(target, detections, k, posterior, shares[i, k])
+                self._correct(target, detections, k, assignment.posteriors[i], self._resample_noise[i])
         return np.asarray(assignment.targets < 0)
 
-    def _learn(self, target: Target, detections: Detections, k: int, posterior: Array, share: float) -> None:
+    def _associate_leftovers(self, detections: Detections, unclaimed: Flags) -> None:
+        """A target in plain view takes what lies where it should be, however much its looks have changed."""
+        missed = [
+            each for each in self.targets if not (self.seen_now(each) or self._is_hidden(each) or each.is_of_no_class)
+        ]
+        missed = [each for each in missed if not self.is_covered(each)]
+        if not missed:
+            return
+        apart = pairwise_iou(detections.boxes, self.seen_boxes).max(1, initial=0) <= APART
+        free = np.flatnonzero(unclaimed & apart & (detections.scores > self.settings.leftover_score))
+        if not len(free):
+            return
+        chosen = assign_by_overlap(boxes_of(missed), detections.boxes[free], self.settings.leftover_overlap)
+        for target, k in zip(compress(missed, chosen >= 0), free[chosen[chosen >= 0]].tolist(), strict=True):
+            noise = particles.draw_noise(1, self._random)[1][0]
+            self._correct(target, detections, k, np.eye(1, len(detections.boxes), k)[0], noise)
+            self.seen_boxes, unclaimed[k] = np.vstack([self.seen_boxes, target.box]), False
+
+    def _correct(
+        self, target: Target, detections: Detections, k: int, posterior: Array, noise: particles.Noise
+    ) -> None:
+        steady, sudden = densities(target, detections, self._is_hidden(target), self.settings)[:, k]
+        if sudden >= steady:
+            target.startle(detections.boxes[k], self._time - target.measured_at)
+        else:
+            target.resample(detections.boxes, detections.variances, posterior, noise)
+        target.correct(detections.boxes[k], detections.errors[k], self._time)
+        self._learn(target, detections, k, posterior)
+
+    def _may_go_by_own_votes(self, target: Target) -> bool:
+        if self.seen_now(target) or target.state is State.TENTATIVE or target.instance.updates <= KNOWN:
+            return False
+        recent = self._seen_last_frame(target) or self._time - target.seen_at < self.settings.own_gap
+        return target.is_of_no_class or (recent and target.confidence > 0)
+
+    def _follow_by_own_votes(self, target: Target, close_up: Window) -> None:
+        box = own_peak.own_peak(target, self._picture, close_up, self.seen_boxes, self.settings)
+        if box is None or pairwise_iou(box[None], self.seen_boxes).max(initial=0) > ANOTHER:
+            return
+        noise = particles.draw_noise(1, self._random)[1][0]
+        target.resample(box[None], (own_peak.ERRORS[None] * box[3]) ** 2, np.ones(1), noise)
+        target.correct(box, own_peak.ERRORS, self._time)
+        self.seen_boxes = np.vstack([self.seen_boxes, target.box])
+        if not target.is_of_no_class:
+            self._verify(target)
+            target.confidence += min(0.0, self._adjustment(target.box, target.support) - self.settings.penalty_if_own)
+
+    def _learn(self, target: Target, detections: Detections, k: int, posterior: Array) -> None:
         """Update a target's confidence and its instance model from its detection `k`."""
+        settings = self.settings
+        self._verify(target)
+        target.has_moved = target.has_moved or self._difference.share(target.box) > MOVING
+        target.add_score(float(detections.scores[k]), self._adjustment(target.box, target.support), settings)
+        if self.model.kinds and target.detections % KIND_EVERY == 1:
+            close_up = detections.close_ups.at(detections.found_in[k])
+            weighted = target.score * self.model.kinds.probabilities(close_up, detections.boxes[k])
+            target.kind_evidence = weighted if target.kind_evidence is None else target.kind_evidence + weighted
+        if settings.adapt and detections.appearances.strong[k] and posterior[k] > SURE:
+            target.instance.learn(detections.appearances, k, posterior, self._elapsed / settings.memory)
+
+    def _verify(self, target: Target) -> None:
+        """The exemplars are asked again, soonest about a target that is in doubt."""
+        if target.state is State.TENTATIVE:
+            wait = VERIFY_TENTATIVE
+        elif target.mean_score < self.settings.birth_score or target.confidence < self.settings.greatest_confidence / 2:
+            wait = VERIFY_DOUBTFUL
+        else:
+            wait = VERIFY_SURE
+        if (
+            self._time - target.verified_at > wait
+            and (support := self._verifier.support(self._picture, target.box)) is not None
+        ):
+            target.support, target.verified_at = (target.support + support) / 2, self._time
+
+    def _adjustment(self, box: Box, support: float) -> float:
+        """What is added to the class's score: for standing out, for the exemplars' support, and less for few pixels."""
         object_class, settings = self.model.object_class, self.settings
         enough = ENOUGH_PIXELS * object_class.finest * smallness(*self._size)
-        too_small = max(0, math.log2(enough / scale_of(target.box, object_class.usual)))
-        target.has_moved = target.has_moved or self._difference.share(target.box) > MOVING
-        adjustment = self._bonus(target.box) - settings.penalty_if_small * too_small
-        target.add_score(float(detections.scores[k]), adjustment, settings)
-        if settings.adapt and detections.strong[k] and posterior[k] > SURE:
-            target.instance.learn(detections, k, posterior, share, self._elapsed / settings.memory)
-
-    def _bonus(self, box: Box) -> float:
-        """What stands out from the background needs less of a score."""
-        return self.settings.bonus_if_foreground * min(1.0, self._background.share(box) / STANDS_OUT)
+        too_small = max(0, math.log2(enough / scale_of(box, object_class.usual)))
+        if nested(box, self.seen_boxes):
+            standing = -settings.penalty_if_nested
+        else:
+            standing = settings.bonus_if_foreground * min(1.0, self._background.share(box) / STANDS_OUT)
+        return standing + settings.support_weight * support - settings.penalty_if_small * too_small
 
     def _recover_chosen(self, watched: list[Target], detections: Detections, unclaimed: Flags) -> None:
         """What a user chose is sought everywhere, since no birth would bring it back."""
         for target in watched:
-            lost = target.chosen is not None and self._time - target.seen_at > LOST_AFTER
+            lost = target.chosen is not None and not target.is_of_no_class and self._time - target.seen_at > LOST_AFTER
             if lost and (k := find_anywhere(target, detections, unclaimed)) is not None:
                 target.restart_at(detections.boxes[k], detections.errors[k], self._time)
                 unclaimed[k] = False
 
     def _try_birth(self, detections: Detections, k: int) -> None:
         """The class's votes only say where to look. It is the exemplar detector that starts a target."""
-        box = detections.boxes[k]
-        if detections.scores[k] + self._bonus(box) <= self.settings.birth_score:
+        box, needed = detections.boxes[k], self.settings.birth_score - detections.scores[k]
+        if (
+            len(self.targets) >= self.settings.max_targets
+            or pairwise_iou(box[None], self.seen_boxes).max(initial=0) > APART
+        ):
             return
-        if len(self.targets) >= MAX_TARGETS or pairwise_iou(box[None], self.seen_boxes).max(initial=0) > APART:
+        if self._adjustment(box, FULL_SUPPORT) < needed:
             return
-        _, support = self.model.exemplars.support([detections.close_ups.at(detections.found_in[k])], box)
-        if support >= self.settings.birth_support * self.model.object_class.patches:
-            target = Target(box, detections.errors[k], self._time, self._motion_model, self._random)
-            self.targets.append(target)
-            self.seen_boxes = np.vstack([self.seen_boxes, box])
-            certain = np.zeros(len(detections.boxes))
-            certain[k] = 1
-            self._learn(target, detections, k, certain, 0.0)
+        if (support := self._verifier.support(self._picture, box)) is None:
+            return
+        if self._adjustment(box, support) < needed:
+            self._verifier.refuse(box)
+            return
+        self._verifier.accept()
+        target = Target(box, detections.errors[k], self._time, self.model, self._random)
+        target.support = support
+        self.targets.append(target)
+        self.seen_boxes = np.vstack([self.seen_boxes, box])
+        self._learn(target, detections, k, np.eye(1, len(detections.boxes), k)[0])
 
     def _confirm(self, target: Target) -> None:
         if old := reidentify(target, self.targets):
@@ -234,6 +327,15 @@ class TargetSet:
         age, unseen = target.seen_at - target.born, self._time - target.seen_at
         patience = min(self.settings.report_covered, 0.1 + 0.44 * age)  # a young target's speed is unsure
         return target.exposed <= self.settings.report_exposed and unseen <= patience and self._in_view(target.box)
+
+
+@kernel
+def nested(box: Box, others: Boxes) -> bool:
+    """Whether it lies within a larger box, as a part of that object would."""
+    area, found = box[2] * box[3], False
+    for other in others:
+        found |= bool(other[2] * other[3] > 1.5 * area and shared_area(box, other) > NESTED * area)
+    return found
 
 
 @kernel

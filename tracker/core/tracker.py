@@ -21,6 +21,7 @@ from tracker.core.tuning import Tuning
 from tracker.core.voting_images import VotingImages, voting_images
 
 SAME_OBJECT = 0.55  # the IoU at which targets of two classes are taken to be one thing
+RIDING = ({"person", "cycle"},)  # classes that may share a box, as two things
 
 
 class Tracker:
@@ -58,7 +59,7 @@ class Tracker:
         self.difference.observe(picture)
         for targets in self._sets:
             targets.predict(time, elapsed, self.difference)
-        self._background.observe(self.difference, self._seen_boxes(), elapsed)
+        self._background.observe(self.difference, np.concatenate([each.sure_boxes for each in self._sets]), elapsed)
         for search, sets in self._searches:
             for targets, candidates in zip(sets, self._search(search, sets, picture, elapsed), strict=True):
                 targets.update(picture, self.difference, self._background, candidates)
@@ -109,7 +110,7 @@ class Tracker:
         track = track or min((each.id for each in self.tracks(self._time or 0.0)), default=0)
         found = ((targets, target) for targets, target in self._confirmed() if target.id == track)
         targets, target = next(found, (self._sets[0], None))
-        return voting_images(targets.model, picture, target, self._settings)
+        return voting_images(targets.model, picture, target)
 
     def _confirmed(self) -> list[tuple[TargetSet, Target]]:
         return [(targets, each) for targets in self._sets for each in targets.targets if each.state is State.CONFIRMED]
@@ -151,6 +152,6 @@ class Tracker:
             return target.chosen is not None, target.state is State.CONFIRMED, target.mean_score
 
         for i, j in np.argwhere(np.triu(pairwise_iou(boxes, boxes) > SAME_OBJECT, 1)).tolist():
-            if seen[i][0] is not seen[j][0]:
+            if seen[i][0] is not seen[j][0] and {seen[i][0].model.name, seen[j][0].model.name} not in RIDING:
                 loser = min(seen[i][1], seen[j][1], key=rank)
                 loser.confidence = loser.confidence - 1 if loser.state is State.CONFIRMED else min(loser.confidence, 0)

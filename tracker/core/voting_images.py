@@ -9,9 +9,8 @@ from codebook.detection.model import Model
 from codebook.imaging.boxes import scale_of
 from codebook.imaging.patches import STRIDE
 from codebook.imaging.picture import Picture
-from tracker.core import entries
-from tracker.core.settings import Settings
-from tracker.core.target import NO_BOXES, Target
+from tracker.core.patch_votes import PARTS
+from tracker.core.target import Target
 
 MAX_CELLS = 12_000
 
@@ -22,7 +21,7 @@ class VotingImages(NamedTuple):
     track_id: int
 
 
-def voting_images(model: Model, picture: Picture, target: Target | None, settings: Settings) -> VotingImages:
+def voting_images(model: Model, picture: Picture, target: Target | None) -> VotingImages:
     size = np.array([picture.width, picture.height])
     step = scale_of(target.box, model.object_class.usual) if target else picture.height / 4 / model.object_class.size[1]
     step = max(step, (size.prod() / MAX_CELLS) ** 0.5 / STRIDE)
@@ -34,13 +33,10 @@ def voting_images(model: Model, picture: Picture, target: Target | None, setting
     else:
         of_class, maxima = np.zeros((rows, columns), np.float32), model.maxima(window, 0.05)
         np.maximum.at(of_class, tuple(maxima.cells[:, 1:].T), maxima.scores)
-    of_instance, cells = np.zeros_like(of_class), np.argwhere(of_class > 0.05)
-    if target:
-        middles = (cells[:, ::-1] + 0.5) * STRIDE * step + placements[0, :2]
-        boxes = np.hstack([middles - target.box[2:] / 2, np.tile(target.box[2:], (len(cells), 1))])
-        votes, _, visible = entries.colour_votes(picture, boxes, NO_BOXES, entries.ALL_ENTRIES)
-        entries.add_shape_votes(*window, np.zeros(len(cells), np.int64), boxes, visible, votes)
-        shares = target.instance.shares(votes)
-        own = np.exp(settings.appearance_gain / 2 * np.minimum(shares - target.instance.usual_share, 0))
-        of_instance[*cells.T] = of_class[*cells.T] * own
+    of_instance = np.zeros_like(of_class)
+    if target and target.instance.usual_patches > 0.5:
+        corner, instance = placements[0, :2] - target.box[:2] - target.box[2:] / 2, target.instance
+        across, down = (corner[axis] + (np.arange(n) + 0.5) * STRIDE * step for axis, n in enumerate((columns, rows)))
+        shares = instance.patches.image(window.at(0), target.box, np.ones(len(PARTS), np.float32), across, down)
+        of_instance = ((shares - 0.5) / (instance.usual_patches - 0.5)).clip(0, 1) ** 2
     return VotingImages(of_class, of_instance, target.id if target else 0)

@@ -171,7 +171,7 @@ class Counter:
             name, line = self.layout.lines[number]
             if line.concerns(track.name):
                 event = {"type": "cross", "line": name, "direction": "forward" if way > 0 else "backward"}
-                yield event | {"track": track.id, "class": track.name} | self.layout.on_ground(track)
+                yield event | {"track": track.id, "class": track.name} | self.layout.particulars(track)
 
     def _visit(self, visitor: Visitor, time: float) -> Iterator[Fields]:
         layout, track = self.layout, visitor.track

@@ -61,6 +61,10 @@ class Layout:
                 found.append((axis, way))
         return found
 
+    def particulars(self, track: Track) -> dict[str, Any]:
+        """The fields that only some tracks have."""
+        return ({"kind": track.kind} if track.kind else {}) | self.on_ground(track)
+
     def on_ground(self, track: Track) -> dict[str, Any]:
         """`position` in metres and `speed` in metres a second, where the ground is known."""
         if not self._homography:

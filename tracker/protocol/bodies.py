@@ -15,6 +15,7 @@ Track = TypedDict(
         "velocity": list[float],
         "score": float,
         "state": Literal["seen", "hidden"],
+        "kind": NotRequired[str],
         "position": NotRequired[list[float]],
         "speed": NotRequired[float],
     },
@@ -43,6 +44,7 @@ class Event(Head, _Classed):
     type: Literal["start", "end", "cross", "enter", "leave", "linger"]
     frame: int
     track: int
+    kind: NotRequired[str]
     line: NotRequired[str]
     direction: NotRequired[Literal["forward", "backward"]]
     zone: NotRequired[str]

@@ -1,15 +1,11 @@
-"""The votes that reached a maximum, as one weight for each entry.
-
-An entry is either one of the codebook's, which know shape, or a colour in one band of the body.
-"""
+"""A target's own colours. An entry is a colour, and its displacement is one of six bands of the body."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from codebook.arrays import Array, Boxes, Codes, Indices, Placements
+from codebook.arrays import Array, Boxes, Flags, Scores
 from codebook.imaging.boxes import hides, in_front
-from codebook.imaging.patches import ENTRIES, STRIDE
 from codebook.imaging.picture import Picture, stored_steps, unturned
 from codebook.jit import kernel
 
@@ -21,10 +17,10 @@ BESIDE = 0.65  # how far from the box's middle the background is sampled, in its
 LUMA = np.interp(np.arange(256), [20, 36, 54, 76, 102, 134, 172, 220], np.arange(8)).clip(0, 6.999)
 CHROMA = np.interp(np.arange(256), [104, 121, 128, 135, 152], np.arange(5)).clip(0, 3.999)
 COLOURS = 8 * 5 * 5
-BOOKS = 8  # of the codebook's, whose entries are counted
-COLOUR_ENTRIES = BANDS * COLOURS  # these come first
-ALL_ENTRIES = COLOUR_ENTRIES + BOOKS * ENTRIES
-SHAPE_WEIGHT = 0.14  # of all shape entries together, beside 1 for the colours
+ENTRIES = BANDS * COLOURS
+PRIOR = 0.0028  # votes that every entry starts with, half for the target, as a share of all votes
+BACKGROUND_WEIGHT = 0.4  # of the colours beside the target, among the others' votes
+TINY = np.float32(1e-12)  # keeps fading counts clear of the denormal numbers, which are slow
 
 EntryVotes = Array  # [box, entry]
 
@@ -33,6 +29,25 @@ class Colours(NamedTuple):
     votes: EntryVotes
     beside: EntryVotes  # of the background next to each box
     visible: Array  # [box]: the share of it that is in the picture, and that no other box hides
+
+
+class ColourModel:
+    def __init__(self) -> None:
+        self._counts = np.zeros((2, ENTRIES), np.float32)  # the votes for the target, then for anything else
+        self._probabilities = np.full(ENTRIES, 0.5, np.float32)
+
+    @property
+    def own_votes(self) -> EntryVotes:
+        """All that it has counted for itself, as the votes of one box."""
+        return self._counts[:1]
+
+    def shares(self, votes: EntryVotes, wanted: Flags) -> Scores:
+        return colour_shares(self._probabilities, votes, wanted)
+
+    def learn(self, colours: Colours, own: int, rivals: Array, keep: float) -> None:
+        """Count the votes of box `own` for the target. `rivals` is the sum of those that surely are not its."""
+        count(self._counts, colours.votes[own], rivals, colours.beside[own], keep)
+        probabilities(self._counts, self._probabilities)
 
 
 @kernel
@@ -53,9 +68,9 @@ def add_colour(picture: Picture, row: int, column: int, weight: float, votes: Ar
 
 
 @kernel
-def colour_votes(picture: Picture, boxes: Boxes, others: Boxes, entries: int) -> Colours:
-    """Sample each box where none of the `others` hides it. With no `entries`, only the visible share is found."""
-    votes, beside = np.zeros((len(boxes), entries), np.float32), np.zeros((len(boxes), COLOUR_ENTRIES), np.float32)
+def colour_votes(picture: Picture, boxes: Boxes, others: Boxes, sampled: bool) -> Colours:
+    """Sample each box where none of the `others` hides it. Unless `sampled`, only the visible share is found."""
+    votes, beside = np.zeros((len(boxes), ENTRIES), np.float32), np.zeros((len(boxes), ENTRIES), np.float32)
     visible, front = np.zeros(len(boxes)), np.empty(len(others), np.int64)
     columns_a_pixel, rows_a_pixel = stored_steps(picture)
     for k, box in enumerate(boxes):
@@ -74,7 +89,7 @@ def colour_votes(picture: Picture, boxes: Boxes, others: Boxes, entries: int) ->
                     clear = clear and not hides(others, front[j], x, y)
                 if clear and within:
                     visible[k] += BAND_WEIGHTS[band]
-                if clear and entries:
+                if clear and sampled:
                     stored_x, stored_y = unturned(picture.turns, picture.width, picture.height, x, y)
                     r = min(int(stored_y * rows_a_pixel), picture.stored_height - 1)
                     c = min(int(stored_x * columns_a_pixel), picture.stored_width - 1)
@@ -82,26 +97,47 @@ def colour_votes(picture: Picture, boxes: Boxes, others: Boxes, entries: int) ->
                         add_colour(picture, r, c, BAND_WEIGHTS[band], inner, band * COLOURS)
                     else:
                         add_colour(picture, r, c, 1 / (2 * BANDS * ROWS), outer, 0)
-        if entries:  # the background could be behind any band
+        if sampled:  # the background could be behind any band
             for n in range(COLOURS):
                 outer[n] /= BANDS
-            for n in range(COLOURS, COLOUR_ENTRIES):
+            for n in range(COLOURS, ENTRIES):
                 outer[n] = outer[n - COLOURS]
     return Colours(votes, beside, visible)
 
 
 @kernel
-def add_shape_votes(
-    codes: Codes, placements: Placements, windows: Indices, boxes: Boxes, visible: Array, votes: EntryVotes
-) -> None:
-    """Add the codebook's entries that the patches in each box activated. `windows` says which one holds each box."""
-    for k, box in enumerate(boxes):
-        n = windows[k]
-        cell = STRIDE * placements[n, 2]
-        left, top = int((box[0] - placements[n, 0]) / cell + 0.5), int((box[1] - placements[n, 1]) / cell + 0.5)
-        wide, tall = int(box[2] / cell + 0.5), int(box[3] / cell + 0.5)
-        weight = SHAPE_WEIGHT * visible[k] / max(wide * tall * BOOKS, 1)
-        for row in range(max(top, 0), min(top + tall, codes.shape[1])):
-            for column in range(max(left, 0), min(left + wide, codes.shape[2])):
-                for book in range(BOOKS):
-                    votes[k, COLOUR_ENTRIES + book * ENTRIES + codes[n, row, column, book]] += weight
+def count(counts: Array, votes: Array, rivals: Array, beside: Array, keep: float) -> None:
+    """Add a box's votes to the target's counts, and the rest to the others', once the old counts have faded."""
+    own, others, fade, scale = counts[0], counts[1], np.float32(keep), np.float32(1 / max(rivals.sum(), 1.0))
+    for n in range(len(own)):
+        own[n] = own[n] * fade + TINY + votes[n]
+        others[n] = (
+            others[n] * fade + TINY + max(rivals[n], np.float32(0)) * scale + np.float32(BACKGROUND_WEIGHT) * beside[n]
+        )
+
+
+@kernel
+def probabilities(counts: Array, out: Array) -> None:
+    """Equation 4, with one half for an entry not yet seen.
+
+    Both counts are scaled to a total of one, or a crowd would drown a target's own.
+    """
+    own, others = counts[0], counts[1]
+    own_scale, others_scale = np.float32(1) / (own.sum() + TINY), np.float32(1) / (others.sum() + TINY)
+    for n in range(len(out)):
+        mine, theirs = own[n] * own_scale, others[n] * others_scale
+        out[n] = (mine + np.float32(PRIOR / 2)) / (mine + theirs + np.float32(PRIOR))
+
+
+@kernel
+def colour_shares(probabilities: Array, votes: EntryVotes, wanted: Flags) -> Scores:
+    """Equation 3 over equation 2: the share of each wanted box's votes that is for this instance."""
+    result = np.zeros(len(votes))
+    for k in range(len(votes)):
+        if wanted[k]:
+            weights, instance, whole = votes[k], np.float32(0), TINY
+            for n in range(len(weights)):
+                instance += probabilities[n] * weights[n]
+                whole += weights[n]
+            result[k] = instance / whole
+    return result

@@ -1,0 +1,103 @@
+"""A target's own votes, against plain counting and SciPy's interpolation."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.ndimage import map_coordinates
+
+from codebook.detection.descriptor import Windows
+from tests.references import seeded, shared, some_boxes
+from tracker.core import colour_votes, particles, patch_votes
+from tracker.core.motion_model import WALKING
+from tracker.core.patch_votes import PARTS, Patches, PatchModel
+from tracker.core.target import NO_BOXES
+from tracker.core.target_set import nested
+
+pytestmark = seeded
+ONE = np.ones(1, bool)
+
+
+def patches_at(windows, box):
+    return patch_votes.patches_in(windows, np.zeros(1, int), box[None], NO_BOXES, (999, 999))
+
+
+def test_the_signs_at_each_part_are_those_of_the_codes_interpolated(random):
+    windows, box = (
+        Windows(random.integers(0, 256, (1, 12, 7, 8), np.uint8), np.array([[10.0, 20, 2]])),
+        np.array([40.0, 9, 50, 170]),
+    )
+    signs = np.unpackbits(windows.codes[0], 2, bitorder="little") * 2.0 - 1
+    cells = (box[:2] + box[2:] * (0.5 + PARTS) - (10, 20)) / 16 - 0.5
+    expected = [map_coordinates(plane, cells.T[::-1], order=1, mode="nearest") for plane in signs.transpose(2, 0, 1)]
+    found = patches_at(windows, box)
+    assert_allclose(found.signs[0].T, expected, atol=1e-5)
+    assert_allclose(found.surroundings[0], signs.mean((0, 1)), atol=1e-5)
+
+
+def test_a_parts_vote_is_equation_4_counted_for_each_value_of_each_bit(random):
+    own, others = (random.random((300, len(PARTS), 16)) < random.uniform(0.1, 0.9, (len(PARTS), 16)) for _ in range(2))
+    model, visible = PatchModel(16), np.ones((1, len(PARTS)), "f")
+
+    def patches(bits, beside):
+        return Patches(np.float32(2 * bits - 1)[None], visible, np.float32(2 * beside - 1)[None])
+
+    for mine, theirs in zip(own, others, strict=True):
+        model.learn(patches(mine, theirs), 0, None, 1.0)
+    for seen in (own[0], others[0]):
+        for_it, against = (own == seen).sum(0), (others == seen).sum(0)
+        assert model.shares(patches(seen, seen), ONE)[0] == pytest.approx(
+            (for_it / (for_it + against)).mean(), abs=1e-3
+        )
+
+
+def test_the_voting_image_is_the_share_at_each_position_and_peaks_where_the_target_went(random):
+    codes, box = random.integers(0, 256, (1, 16, 12, 8), np.uint8), np.array([28.0, 30, 36, 64])
+    model, shift, offsets = PatchModel(64), random.integers(-2, 3, 2), np.arange(-20.0, 21, 4)
+    model.learn(patches_at(Windows(codes, np.array([[0.0, 0, 1]])), box), 0, None, 1.0)
+    moved = Windows(np.roll(codes, shift, (2, 1)), np.array([[0.0, 0, 1]]))
+    image = model.image(moved.at(0), box, np.ones(len(PARTS), "f"), offsets, offsets)
+    assert_allclose(
+        image,
+        [[model.shares(patches_at(moved, box + np.array([x, y, 0, 0])), ONE)[0] for x in offsets] for y in offsets],
+        atol=1e-5,
+    )
+    assert offsets[list(np.unravel_index(image.argmax(), image.shape))][::-1].tolist() == (8 * shift).tolist()
+
+
+def test_a_hidden_part_neither_votes_nor_is_forgotten(random):
+    visible = patch_votes.visible_parts(np.array([[0.0, 0, 40, 80]]), np.array([[-100.0, 35, 300, 50]]), (20, 999))
+    assert visible.reshape(8, 4).tolist() == [[1, 1, 0, 0]] * 4 + [[0] * 4] * 4
+    looks, other = (np.float32(random.choice((-1, 1), (1, len(PARTS), 64))) for _ in range(2))
+    model, whole, nothing = PatchModel(64), np.ones_like(visible), np.zeros((1, 64), "f")
+    partly = Patches(np.where(visible[..., None], looks, other), visible, nothing)
+    for seen in [Patches(looks, whole, nothing)] * 20 + [partly] * 50:
+        model.learn(seen, 0, None, 0.9)
+    assert model.shares(partly, ONE) == pytest.approx(model.shares(Patches(looks, whole, nothing), ONE), abs=0.01)
+
+
+def test_counted_colours_converge_on_bayes_rule(random):
+    own, other = random.dirichlet(np.full(6, 5), 2)
+    counts, probabilities = np.zeros((2, 6), "f"), np.empty(6, "f")
+    for _ in range(400):
+        votes = np.float32([random.multinomial(30, own), random.multinomial(30, other), np.ones(6)])
+        colour_votes.count(counts, votes[0], votes[1], np.zeros(6, "f"), 0.999)
+    colour_votes.probabilities(counts, probabilities)
+    assert_allclose(probabilities, own / (own + other), atol=0.04)
+    shares = colour_votes.colour_shares(probabilities, votes, np.array([True, True, False]))
+    assert_allclose(shares, [*(np.average(probabilities, weights=each) for each in votes[:2]), 0], rtol=1e-5)
+
+
+def test_the_prior_image_is_centred_on_the_cloud_and_a_sudden_change_is_normal(random):
+    box, shift, offsets = np.array([0.0, 0, 40, 100]), np.r_[random.uniform(-9, 9, 2), 0, 0], np.linspace(-60, 60, 61)
+    image = particles.prior_image(particles.scatter(box + shift, WALKING.at_birth, random), box, offsets)
+    assert_allclose(np.array([image.sum(0), image.sum(1)]) @ offsets / image.sum(), shift[:2], atol=0.1)
+    density = particles.sudden_densities(box, np.array([0.2, 0.1]), np.array([box + shift, box + 500]))
+    assert_allclose(density, [stats.norm(0, (0.2, 0.1)).pdf(shift[:2] / 100).prod(), 0])
+
+
+def test_nested_means_mostly_within_a_larger_box(random):
+    boxes = some_boxes(random, 40)
+    areas = boxes[:, 2:].prod(1)
+    expected = ((shared(boxes, boxes) > 0.75 * areas[:, None]) & (areas > 1.5 * areas[:, None])).any(1)
+    assert [nested(box, boxes) for box in boxes] == expected.tolist()
