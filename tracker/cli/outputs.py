@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -38,6 +39,7 @@ class Outputs(ExitStack):
         super().__init__()
         self._pipeline, self._votes = pipeline, votes
         self._stamp: Fields = {}
+        self._crossings: Counter[tuple[str, str]] = Counter()  # by line and direction
         with ExitStack() as stack:
 
             def writer(path: Path) -> TextIO:
@@ -61,9 +63,20 @@ class Outputs(ExitStack):
         self.add_last(events)
         if self._record:
             image = drawing.render(picture(), tracks, VOTES_WIDTH if self._votes else RENDER_WIDTH)
+            drawing.draw_places(image, self._pipeline.counter.layout.places, self._figures(events))
             self._record(
                 drawing.add_votes(image, self._pipeline.tracker.voting_images(picture())) if self._votes else image
             )
+
+    def _figures(self, events: list[Fields]) -> dict[tuple[str, str], str]:
+        """What is written beside each place, once these events have happened."""
+        counter, crossed = self._pipeline.counter, self._crossings
+        crossed.update((event["line"], event["direction"]) for event in events if event["type"] == "cross")
+        lines = {
+            ("lines", name): f"{crossed[name, 'forward']} forward, {crossed[name, 'backward']} backward"
+            for name in counter.layout.places.lines
+        }
+        return lines | {("zones", name): f"{inside} inside" for name, inside in counter.occupancy.items()}
 
     def add_last(self, events: list[Fields]) -> None:
         """Events that belong to the last frame added."""

@@ -9,11 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 
 from codebook.arrays import Array
 from codebook.errors import InputError
 from codebook.files import replacing
-from tracker.events.report import Row
+from codebook.imaging.images import read_image
+from tracker.reports.periods import Periods
+from tracker.reports.tables import Rows, Table
 
 if TYPE_CHECKING:
     from codebook.detection.scoring import Curve
@@ -40,25 +43,38 @@ def precision_and_recall(curve: "Curve", name: str, path: Path) -> None:
     _save(figure, path)
 
 
-def _counts(axes: Axes, rows: list[Row]) -> None:
+def _curves(axes: Axes, table: Table, periods: Periods, rows: Rows) -> None:
+    """A step for each period. Where nothing happened, a count is 0 and a speed is missing."""
     if not rows:
         return
-    first, zone = rows[0].hour, rows[0].hour.tzinfo
-    hours = np.array([round((row.hour - first).total_seconds() / 3600) for row in rows])
-    edges, lines = date2num(first) + np.arange(hours[-1] + 2) / 24, np.array([row.line for row in rows])  # type: ignore[no-untyped-call]
-    for line in np.unique(lines):
-        for way in ("forward", "backward"):
-            counts = np.bincount(hours, np.array([getattr(row, way) for row in rows]) * (lines == line))
-            axes.step(edges, np.append(counts, counts[-1]), where="post", label=f"{line} {way}")
+    starts = periods.covering(min(rows).start.timestamp(), max(rows).start.timestamp())
+    columns, curves = {start: n for n, start in enumerate(starts)}, dict[str, Array]()
+    for key, figures in sorted(rows.items()):
+        for figure in table.drawn:
+            blank = np.full(len(starts), np.nan if figure.endswith("kmh") else 0.0)
+            curve = curves.setdefault(f"{key.place}, {key.name}: {figure}", blank)
+            curve[columns[key.start]] = figures[table.figures.index(figure)]
+    edges, zone = date2num([*starts, periods.end(starts[-1])]), starts[0].tzinfo  # type: ignore[no-untyped-call]
+    for label, curve in curves.items():
+        axes.step(edges, np.append(curve, curve[-1]), where="post", label=label)
     axes.xaxis.set_major_locator(locator := AutoDateLocator(zone))  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
     axes.set_ylim(0)
     axes.legend(handles=axes.get_lines()[:MAX_NAMED], loc="upper left", fontsize="small")
 
 
-def counts_and_paths(rows: list[Row], heat: dict[str, Array], path: Path) -> None:
+def _heat(axes: Axes, heat: Array, scene: Path | None) -> AxesImage:
+    if scene is None:
+        return axes.imshow(heat, "inferno", PowerNorm(0.5))
+    extent = axes.imshow(read_image(scene)[..., ::-1]).get_extent()
+    return axes.imshow(heat, "inferno", PowerNorm(0.5), alpha=0.85 * (heat / heat.max()) ** 0.25, extent=extent)
+
+
+def report(table: Table, periods: Periods, rows: Rows, heat: dict[str, Array], scene: Path | None, path: Path) -> None:
     """A row of two panels for each camera."""
-    cameras = sorted({row.camera for row in rows} | heat.keys())
+    cameras = sorted({key.camera for key in rows} | heat.keys())
+    if scene and len(cameras) > 1:
+        raise InputError("--scene shows one camera, so choose it with --camera")
     if not 0 < len(cameras) <= MAX_CAMERAS:
         raise InputError(f"a plot needs events of 1 to {MAX_CAMERAS} cameras, and there are {len(cameras)}")
     height = 3.4 * len(cameras)
@@ -73,9 +89,9 @@ def counts_and_paths(rows: list[Row], heat: dict[str, Array], path: Path) -> Non
     }
     panels = figure.subplots(len(cameras), 2, squeeze=False, width_ratios=(3, 2), gridspec_kw=margins)
     for camera, (left, right) in zip(cameras, panels, strict=True):
-        left.set(title=f"{camera}: crossings an hour")
-        _counts(left, [row for row in rows if row.camera == camera])
+        left.set(title=f"{camera}: {table.place}s, by {periods.period}")
+        _curves(left, table, periods, {key: figures for key, figures in rows.items() if key.camera == camera})
         right.set(title=f"{camera}: tracks through each place", xticks=[], yticks=[])
         if camera in heat:
-            figure.colorbar(right.imshow(heat[camera], "inferno", PowerNorm(0.5)))
+            figure.colorbar(_heat(right, heat[camera], scene))
     _save(figure, path)

@@ -3,11 +3,18 @@
 import sys
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from codebook.errors import InputError
 from codebook.files import replacing
 from tracker.cli.shared import DEFAULT_CONFIG, PATH, check_apart
+
+if TYPE_CHECKING:
+    from codebook.arrays import Array
+    from tracker.reports.periods import Period
+    from tracker.reports.tables import Subject
 
 MOMENT = click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M"])
 
@@ -17,41 +24,75 @@ def unix_seconds(local: datetime) -> float:
     return min(max(local, datetime(2, 1, 1)), datetime(9998, 1, 1)).timestamp()
 
 
+def logs_of(sources: tuple[Path, ...]) -> tuple[dict[str, Path], list[Path]]:
+    """Each log, by what its cameras' names are to begin with; and the files that must not be written over."""
+    from tracker.config.loading import load
+
+    logs, inputs, distinct = dict[str, Path](), [], len({source.stem for source in sources}) == len(sources)
+    for source in sources:
+        config = None if source.suffix == ".sqlite" else load(source)
+        path = config.event_log if config else source
+        if path.resolve() in map(Path.resolve, logs.values()):
+            raise InputError(f"{path}: is given twice, and would be counted twice")
+        logs["" if len(sources) == 1 else f"{source.stem if distinct else source}/"] = path
+        inputs += [path, Path(f"{path}-wal"), *(config.files() if config else ())]
+    return logs, inputs
+
+
 @click.command()
-@click.argument("config", type=PATH, default=DEFAULT_CONFIG)
-@click.option("--csv", type=PATH, help="Write the counts here, instead of printing them.")
-@click.option("--plot", type=PATH, help="Draw the counts and a heat map of paths, as .png, .svg or .pdf.")
+@click.argument("sources", metavar="[CONFIG]...", type=PATH, nargs=-1)
+@click.option("--of", type=click.Choice(["lines", "zones", "speeds"]), help="[lines; zones if nothing was crossed]")
+@click.option("--by", type=click.Choice(["15min", "hour", "day", "week", "month"]), default="hour", show_default=True)
+@click.option("--csv", type=PATH, help="Write the table here, instead of printing it.")
+@click.option("--plot", type=PATH, help="Draw it, and a heat map of paths, as .png, .svg or .pdf.")
+@click.option("--scene", type=PATH, help="A picture from the camera, to lay the heat map over.")
 @click.option("--camera", help="Only this one.")
 @click.option("--since", type=MOMENT, help="In local time.")
 @click.option("--until", type=MOMENT, help="Up to, but without, this moment.")
 def report(
-    config: Path,
+    sources: tuple[Path, ...],
+    of: "Subject | None",
+    by: "Period",
     csv: Path | None,
     plot: Path | None,
+    scene: Path | None,
     camera: str | None,
     since: datetime | None,
     until: datetime | None,
 ) -> None:
-    """Count crossings by hour and line, from CONFIG's event log. CONFIG may also be the .sqlite log itself."""
-    from codebook.errors import InputError
-    from tracker.config.loading import load
-    from tracker.events import log_file, report
+    """Add up crossings, visits or speeds from each CONFIG's event log. A CONFIG may also be the .sqlite log itself."""
+    from tracker.events import log_file
+    from tracker.reports import tables
+    from tracker.reports.heat import heat_maps
+    from tracker.reports.periods import Periods, Span
 
-    loaded = None if config.suffix == ".sqlite" else load(config)
-    path = loaded.event_log if loaded else config
-    check_apart([path, Path(f"{path}-wal"), *(loaded.files() if loaded else ())], [csv, plot])
-    span = report.Span(unix_seconds(since or datetime.min), unix_seconds(until or datetime.max), camera)
-    with log_file.reading(path) as database:
-        cameras = [name for (name,) in database.execute("SELECT camera FROM cameras")]
-        if camera is not None and camera not in cameras:
-            raise InputError(f"{path}: has no camera {camera!r}; it has {', '.join(cameras) or 'none'}")
-        rows, heat = report.hourly(database, span), report.heat_maps(database, span) if plot else {}
+    if scene and not plot:
+        raise InputError("--scene needs --plot")
+    logs, inputs = logs_of(sources or (DEFAULT_CONFIG,))
+    check_apart([*inputs, scene], [csv, plot])
+    span = Span(unix_seconds(since or datetime.min), unix_seconds(until or datetime.max), camera)
+    periods, rows, heat, cameras, types = Periods(by), {}, dict[str, "Array"](), set(), set()
+    for path in logs.values():
+        with log_file.reading(path) as database:
+            cameras |= {name for (name,) in database.execute("SELECT camera FROM cameras")}
+            types |= {
+                kind
+                for (kind,) in database.execute("SELECT type FROM totals WHERE ?1 IS NULL OR camera = ?1", [camera])
+            }
+    if camera is not None and camera not in cameras:
+        raise InputError(f"there is no camera {camera!r} in the log; it has {', '.join(sorted(cameras)) or 'none'}")
+    table = tables.TABLES[of or ("zones" if "enter" in types and "cross" not in types else "lines")]
+    for prefix, path in logs.items():
+        with log_file.reading(path) as database:
+            for key, figures in table.read(database, span, periods).items():
+                rows[key._replace(camera=prefix + key.camera)] = figures
+            heat |= {prefix + name: each for name, each in (heat_maps(database, span) if plot else {}).items()}
     if plot:
         from tracker.cli import plots
 
-        plots.counts_and_paths(rows, heat, plot)
+        plots.report(table, periods, rows, heat, scene, plot)
     if csv:
         with replacing(csv) as draft, draft.open("w", encoding="utf-8") as file:
-            report.write_csv(rows, file)
+            tables.write_csv(table, periods, rows, file)
     else:
-        report.write_csv(rows, sys.stdout)
+        tables.write_csv(table, periods, rows, sys.stdout)

@@ -93,11 +93,12 @@ def track(
     check_apart([*inputs, options.ca_file, options.certificate], [mot, render, events])
     source, chosen = opening.open_source(address.parse(video), options), list(map(Model.load, paths))
     if not models:
-        check_classes(chosen, places)
+        check_classes(chosen, places, {})
     tunings = loaded.tunings(name, [model.name for model in chosen]) if config else None
-    warm_up(chosen, bool(events or places.masks))
+    counts = bool(events or (render and (places.lines or places.zones)))
+    warm_up(chosen, counts or bool(places.masks))
     settings = dataclasses.replace(ONE_TARGET if starts else Settings(rate=options.rate), adapt=adapt)
-    pipeline, failure = Pipeline(chosen, settings, Counter(places), bool(events), tunings=tunings), None
+    pipeline, failure = Pipeline(chosen, settings, Counter(places), counts, tunings=tunings), None
     total, number = min(filter(None, (frames, source.count)), default=None), 0
     with Outputs(pipeline, mot, events, render, votes, source.rate) as outputs:
         try:

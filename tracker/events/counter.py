@@ -162,7 +162,7 @@ class Counter:
 
     def _add_to_path(self, track: Track, time: float) -> Iterator[Fields]:
         size = self.layout.size
-        x, y = in_frame(*self.layout.feet(track.box), size)
+        x, y = in_frame(*self.layout.anchor(track.box), size)
         return self._paths.add(track, (x / size[0], y / size[1]), time)
 
     def _crossings(self, visitor: Visitor, crossings: Iterable[Crossing]) -> Iterator[Fields]:
@@ -175,8 +175,8 @@ class Counter:
 
     def _visit(self, visitor: Visitor, time: float) -> Iterator[Fields]:
         layout, track = self.layout, visitor.track
-        feet, margin = in_frame(*layout.feet(track.box), layout.size), layout.margin(track.box)
-        reached = visit_zones(layout.zone_outlines, layout.lingers, visitor.zone_states, feet, margin, time)
+        anchor, margin = in_frame(*layout.anchor(track.box), layout.size), layout.margin(track.box)
+        reached = visit_zones(layout.zone_outlines, layout.lingers, visitor.zone_states, anchor, margin, time)
         left_at = visitor.seen_at if visitor.missing >= ABSENT else time
         visitor.missing = 0.0
         for number in (reached != UNCHANGED).nonzero()[0].tolist():

@@ -1,4 +1,4 @@
-"""Where a track's feet are with respect to lines and areas. Lengths are pixels."""
+"""Where a track's anchor, the point that counts, is with respect to lines and areas. Lengths are pixels."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -9,12 +9,12 @@ from codebook.arrays import Array, Indices, Points
 from codebook.jit import kernel
 from tracker.events.places import Place
 
-SETTLE = 0.4  # seconds in a zone that make an entry, if the feet stay near its edge
+SETTLE = 0.4  # seconds in a zone that make an entry, if the anchor stays near its edge
 
-# [line, SIDE or PASSES]: the side that the feet were last clearly on, or 0; and their net passes over the line since
+# [line, SIDE or PASSES]: the side that the anchor was last clearly on, or 0; and its net passes over the line since
 LineStates = Array
 SIDE, PASSES = 0, 1
-ZoneStates = Array  # [zone, STAGE or SINCE]: one of the three stages below; and when the feet came in
+ZoneStates = Array  # [zone, STAGE or SINCE]: one of the three stages below; and when the anchor came in
 STAGE, SINCE = 0, 1
 OUTSIDE, INSIDE, LINGERING = 0, 1, 2
 UNCHANGED = -1
@@ -32,7 +32,7 @@ class Outlines(NamedTuple):
 
 
 def lengthened(ends: Points, size: tuple[int, int], room: float) -> Points:
-    """Lines that run into the frame's edge go on past it, for the feet of those who are only partly in view."""
+    """Lines that run into the frame's edge go on past it, for the anchors of those who are only partly in view."""
     outward = ends - ends.reshape(-1, 2, 2)[:, ::-1].reshape(-1, 2)
     outward /= np.linalg.norm(outward, axis=1, keepdims=True)
     leaving = ((ends < 1) & (outward < -0.2)) | ((ends > np.subtract(size, 1)) & (outward > 0.2))
@@ -81,7 +81,7 @@ def cross_lines(
     stop: tuple[float, float],
     margin: float,
 ) -> Array:
-    """Follow one step of the feet. Gives +1 for each line crossed forward, -1 for backward, and otherwise 0.
+    """Follow one step of the anchor. Gives +1 for each line crossed forward, -1 for backward, and otherwise 0.
 
     A crossing is a change of side by way of the line itself: between its ends, and outside the masks.
     """
@@ -106,12 +106,12 @@ def cross_lines(
 
 @kernel
 def visit_zones(
-    zones: Outlines, lingers: Array, states: ZoneStates, feet: tuple[float, float], margin: float, time: float
+    zones: Outlines, lingers: Array, states: ZoneStates, anchor: tuple[float, float], margin: float, time: float
 ) -> Array:
-    """Gives the stage that the feet have just reached in each zone, or UNCHANGED."""
+    """Gives the stage that the anchor has just reached in each zone, or UNCHANGED."""
     reached = np.full(len(states), UNCHANGED, np.int8)
     for n in range(len(states)):
-        inside, stage = depth(zones, n, feet[0], feet[1]), states[n, STAGE]
+        inside, stage = depth(zones, n, anchor[0], anchor[1]), states[n, STAGE]
         if stage == OUTSIDE:
             states[n, SINCE] = min(states[n, SINCE], time) if inside > 0 else np.inf
             if inside > margin or time - states[n, SINCE] >= SETTLE:

@@ -10,10 +10,11 @@ from tracker.core.target import Track
 from tracker.events.geometry import Outlines, lengthened, masked
 from tracker.events.places import Places
 
-MARGIN = 0.1  # in the track's heights: how far past a line or a zone's edge its feet must go
+MARGIN = 0.1  # in the track's heights: how far past a line or a zone's edge its anchor must go
 MAX_MARGIN = 0.04  # in the frame's heights
 EDGE_BAND = 0.12  # of the frame: a line that keeps so near to one edge lies along it
 EDGES = (0, -1), (0, 1), (1, -1), (1, 1)  # each as an axis, and the way out along it
+ANCHORS = {"feet": 1.0, "middle": 0.5, "head": 0.1}  # how far down a box the point lies that counts
 
 Point = tuple[float, float]
 Edge = tuple[int, int]
@@ -23,7 +24,7 @@ class Layout:
     def __init__(self, places: Places, size: tuple[int, int]) -> None:
         self.places, self.size = places, size
         self.lines, self.zones = list(places.lines.items()), list(places.zones.items())
-        self._room = 2 * MAX_MARGIN * size[1]  # how far past the frame's edge feet are followed
+        self._room = 2 * MAX_MARGIN * size[1]  # how far past the frame's edge an anchor is followed
         ends = Outlines.of(places.lines.values(), size).points
         self.line_ends = lengthened(ends, size, self._room)
         self.zone_outlines = Outlines.of(places.zones.values(), size)
@@ -35,15 +36,17 @@ class Layout:
         }
         self._homography = places.ground.homography().tolist() if places.ground else None
 
-    def feet(self, box: tuple[float, ...]) -> Point:
+    def anchor(self, box: tuple[float, ...]) -> Point:
         (x, y, w, h), (width, height), room = box, self.size, self._room
-        return min(max(x + w / 2, -room), width + room), min(max(y + h, -room), height + room)
+        return min(max(x + w / 2, -room), width + room), min(
+            max(y + h * ANCHORS[self.places.anchor], -room), height + room
+        )
 
     def margin(self, box: tuple[float, ...]) -> float:
         return min(MARGIN * box[3], MAX_MARGIN * self.size[1])
 
     def is_masked(self, track: Track) -> bool:
-        return bool(self.places.masks) and masked(self.masks(track.name), *self.feet(track.box), self.size)
+        return bool(self.places.masks) and masked(self.masks(track.name), *self.anchor(track.box), self.size)
 
     def beyond(self, edge: Edge, point: Point) -> Point:
         """Straight out of the picture from a point."""

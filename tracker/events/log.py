@@ -39,6 +39,12 @@ def _total_of(event: Fields) -> Total:
     return event["camera"], event["type"], event.get("line") or event.get("zone", ""), event.get("direction", "")
 
 
+def _totals_of(event: Fields) -> list[Total]:
+    """A crossing or an entry also counts for its class, whose name follows the type's."""
+    camera, kind, place, direction = total = _total_of(event)
+    return [total, (camera, f"{kind} {event['class']}", place, direction)] if kind in ("cross", "enter") else [total]
+
+
 def boot_id() -> str:
     return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
@@ -107,11 +113,14 @@ class EventLog:
             rows = database.execute(query, (camera, sequence, limit)).fetchall()
         return ([msgpack.unpackb(body) for (body,) in rows] + waiting)[:limit]
 
-    def counts(self, camera: str, places: Places) -> Fields:
-        """Lifetime crossings of each line, and entries to each zone."""
-        ways = "forward", "backward"
-        lines = {name: {way: self.totals[camera, "cross", name, way] for way in ways} for name in places.lines}
-        return {"lines": lines, "zones": {name: self.totals[camera, "enter", name, ""] for name in places.zones}}
+    def counts(self, camera: str, places: Places, name: str | None = None) -> Fields:
+        """Lifetime crossings of each line, and entries to each zone: by one class, or by all."""
+        ways, (cross, enter) = (
+            ("forward", "backward"),
+            (f"{kind} {name}" if name else kind for kind in ("cross", "enter")),
+        )
+        lines = {line: {way: self.totals[camera, cross, line, way] for way in ways} for line in places.lines}
+        return {"lines": lines, "zones": {zone: self.totals[camera, enter, zone, ""] for zone in places.zones}}
 
     def close(self, patience: float = 2.0) -> int:
         """Returns how many events could not be written in so many seconds. The next start writes those not `lost`."""
@@ -242,7 +251,7 @@ class EventLog:
 
     def _count(self, event: Fields) -> None:
         self.sequences[event["camera"]] = event["sequence"]
-        self.totals[_total_of(event)] += 1
+        self.totals.update(_totals_of(event))
         if event["type"] in OPENING:
             self.unfinished[key_of(event)] = event
         elif event["type"] in CLOSING:
@@ -250,7 +259,7 @@ class EventLog:
 
     def _store_all(self, database: sqlite3.Connection) -> None:
         """Give a file, which may be new or an old copy, the counts as they were before the pending events."""
-        totals = self.totals - Counter(map(_total_of, self._pending))
+        totals = self.totals - Counter(total for event in self._pending for total in _totals_of(event))
         sequences = self.sequences | {event["camera"]: event["sequence"] - 1 for event in reversed(self._pending)}
         with database:
             database.executemany("REPLACE INTO totals VALUES (?, ?, ?, ?, ?)", [(*key, n) for key, n in totals.items()])
@@ -277,7 +286,7 @@ class EventLog:
             rows = [(*_total_of(e), e["sequence"], e["time"], e["class"], msgpack.packb(e), uptime) for e in batch]
             database.executemany(f"INSERT INTO events ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
             add_one = "INSERT INTO totals VALUES (?, ?, ?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1"
-            database.executemany(add_one, map(_total_of, batch))
+            database.executemany(add_one, [total for event in batch for total in _totals_of(event)])
             database.executemany(
                 "REPLACE INTO cameras VALUES (?, ?)", {e["camera"]: e["sequence"] for e in batch}.items()
             )

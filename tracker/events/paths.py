@@ -24,13 +24,13 @@ class Paths:
     def __init__(self) -> None:
         self._paths: dict[int, Path] = {}
 
-    def add(self, track: Track, feet: tuple[float, float], time: float) -> Iterator[Fields]:
+    def add(self, track: Track, anchor: tuple[float, float], time: float) -> Iterator[Fields]:
         if not (path := self._paths.get(track.id)):
-            path = self._paths[track.id] = Path(track.name, time, time, [feet], feet)
+            path = self._paths[track.id] = Path(track.name, time, time, [anchor], anchor)
             yield {"type": "start", "track": track.id, "class": track.name}
-        path.latest, path.seen_at = feet, time
-        if math.dist(feet, path.points[-1]) > path.spacing:
-            path.points.append(feet)
+        path.latest, path.seen_at = anchor, time
+        if math.dist(anchor, path.points[-1]) > path.spacing:
+            path.points.append(anchor)
             if len(path.points) >= PATH_POINTS:
                 path.points, path.spacing = path.points[::2], 2 * path.spacing
 

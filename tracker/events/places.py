@@ -1,6 +1,6 @@
 """The lines, zones and masks of a camera, as the config gives them. Points are fractions of the frame."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
@@ -12,6 +12,7 @@ MAX_POINTS = 100
 _Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _Metres = Annotated[float, msgspec.Meta(ge=-1e7, le=1e7)]
 Point = tuple[_Fraction, _Fraction]
+Anchor = Literal["feet", "middle", "head"]  # the point of a box that counts
 
 
 class Place(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -70,6 +71,7 @@ class Places(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     zones: dict[str, Zone] = {}
     masks: dict[str, Mask] = {}
     ground: Ground | None = None
+    anchor: Anchor = "feet"
 
     def counts_in(self, zone: str, name: str) -> bool:
         """Whether there is such a zone, and it is for this class."""

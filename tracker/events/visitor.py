@@ -52,14 +52,14 @@ class Visitor:
             before, self._first = self._first, None
             yield from self._arrive(before, layout)
         if layout.lines:
-            yield from self._cross(layout, layout.feet(before), layout.feet(track.box))
+            yield from self._cross(layout, layout.anchor(before), layout.anchor(track.box))
 
     def depart(self, layout: Layout) -> Iterator[Crossing]:
         """If it was last seen heading out of the picture, take the step that could not be seen."""
-        feet = layout.feet(self.track.box)
+        anchor = layout.anchor(self.track.box)
         for edge in layout.edges_ahead(self.track.box, self.track.velocity, DEPARTURE_LAG):
             self.departed = True
-            yield from self._cross(layout, feet, layout.beyond(edge, feet), layout.along[edge])
+            yield from self._cross(layout, anchor, layout.beyond(edge, anchor), layout.along[edge])
 
     def distance(self, track: Track, gap: float) -> float:
         """From where it could be by now to a new track, as a share of what is plausible. Over 1 is somebody else."""
@@ -80,6 +80,7 @@ class Visitor:
         """Keep what it knows of each line that has not moved, and of each zone that keeps its name."""
         lines = {(name, line.points): state for (name, line), state in zip(old.lines, self._line_states, strict=True)}
         zones = dict(zip(old.places.zones, self.zone_states, strict=True))
+        lines = lines if old.places.anchor == new.places.anchor else {}
         known = [lines.get((name, line.points), (0, 0)) for name, line in new.lines]
         self._line_states = np.array(known, np.int64).reshape(-1, 2)
         self.zone_states = np.array([zones.get(name, (OUTSIDE, np.inf)) for name, _ in new.zones], float).reshape(-1, 2)
@@ -88,16 +89,16 @@ class Visitor:
             box, velocity = self.track.box * np.tile(zoom, 2), self.track.velocity * zoom
             self.track, self._first = self.track._replace(box=tuple(box), velocity=tuple(velocity)), None
         if new.lines and not self._first and self._line_states.size:
-            feet = new.feet(self.track.box)
-            list(self._cross(new, feet, feet))  # finds its side of each new line
+            anchor = new.anchor(self.track.box)
+            list(self._cross(new, anchor, anchor))  # finds its side of each new line
 
     def _arrive(self, first: tuple[float, ...], layout: Layout) -> Iterator[Crossing]:
-        feet, backwards = layout.feet(first), tuple(-speed for speed in self.track.velocity)
+        anchor, backwards = layout.anchor(first), tuple(-speed for speed in self.track.velocity)
         for edge in layout.edges_ahead(first, backwards, ARRIVAL_LAG):
-            outside = layout.beyond(edge, feet)
+            outside = layout.beyond(edge, anchor)
             yield from self._cross(layout, outside, outside, layout.along[edge])
-            yield from self._cross(layout, outside, feet, layout.along[edge])
-        yield from self._cross(layout, feet, feet)
+            yield from self._cross(layout, outside, anchor, layout.along[edge])
+        yield from self._cross(layout, anchor, anchor)
 
     def _cross(self, layout: Layout, start: Point, stop: Point, lines: Flags | None = None) -> Iterator[Crossing]:
         """Take one step over all lines, or only over these."""

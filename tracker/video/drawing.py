@@ -9,6 +9,9 @@ from codebook.arrays import Boxes, Image, Scores
 from codebook.imaging.picture import Picture
 from tracker.core.target import Track
 from tracker.core.voting_images import VotingImages
+from tracker.events.places import Places
+
+PLACE_COLOURS = {"masks": [119.0, 133, 255], "zones": [138.0, 208, 91], "lines": [255.0, 176, 90]}
 
 
 def to_bgr(picture: Picture) -> Image:
@@ -46,7 +49,31 @@ def render(picture: Picture, tracks: list[Track], widest: int) -> Image:
         image, (min(widest, picture.width), max(1, round(scale * picture.height))), interpolation=cv2.INTER_AREA
     )
     boxes, ids = np.array([track.box for track in tracks]) * scale, [track.id for track in tracks]
-    return draw_boxes(image, boxes, list(map(str, ids)), list(map(colour, ids)), [track.seen for track in tracks])
+    return draw_boxes(
+        image,
+        boxes,
+        [f"{track.kind or track.name} {track.id}" for track in tracks],
+        list(map(colour, ids)),
+        [track.seen for track in tracks],
+    )
+
+
+def draw_places(image: Image, places: Places, figures: dict[tuple[str, str], str]) -> None:
+    """`figures` holds a text for each kind and name of place."""
+    size = np.array(image.shape[1::-1])
+    for kind, paint in PLACE_COLOURS.items():
+        for name, place in getattr(places, kind).items():
+            points = (np.array(place.points) * (size - 1)).round().astype(np.int32)
+            cv2.polylines(image, [points], kind != "lines", paint, 2, cv2.LINE_AA)
+            middle = points.mean(0)
+            if kind == "lines":
+                across, down = (points[1] - points[0]) / max(1.0, float(np.linalg.norm(points[1] - points[0])))
+                tip = middle + 30 * np.array([down, -across])
+                cv2.arrowedLine(
+                    image, middle.astype(int).tolist(), tip.astype(int).tolist(), paint, 2, cv2.LINE_AA, tipLength=0.3
+                )
+            x, y = (middle + np.array([6, -12])).clip((0, 16), (0.8 * size[0], size[1])).astype(int).tolist()
+            _label(image, f"{name} {figures.get((kind, name), '')}", x, y, paint)
 
 
 def jpeg(image: Image) -> bytes:
