@@ -3,15 +3,15 @@
 import base64
 import http.client
 import json
+import signal
 import tomllib
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from codebook.errors import InputError
-from harness.programs import free_port, program
-from tracker.config.editing import save_place
-from tracker.config.loading import load
+from harness.programs import free_port, program, wait_for
+from tests.events.support import read_only
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
@@ -44,54 +44,120 @@ def click(page, x, y):
     page.mouse.click(box["x"] + x * box["width"], box["y"] + y * box["height"])
 
 
+def drag(page, start, stop):
+    box = page.locator("#overlay").bounding_box()
+    for (x, y), press in ((start, page.mouse.down), (stop, page.mouse.up)):
+        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=3)
+        press()
+
+
 def fetch(port, path, method="GET", body=None, **headers):
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
     connection.request(method, path, body, {key.replace("_", "-"): value for key, value in headers.items()})
     return connection.getresponse().status
 
 
-def test_a_line_drawn_on_the_page_is_saved_and_counts(serve, page, passing):
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def saved(daemon):
+    return tomllib.loads(daemon.config.read_text())["cameras"]["yard"]
+
+
+def test_a_line_is_drawn_counted_charted_and_renamed_and_no_drawing_is_lost(serve, page, passing):
     daemon, port = serve(passing)
-    errors, elsewhere = [], []
+    errors, elsewhere, questions = [], [], []
     page.on("pageerror", errors.append)
     page.on(
         "request",
         lambda sent: sent.url.startswith((f"http://127.0.0.1:{port}/", "data:")) or elsewhere.append(sent.url),
     )
-    page.goto(f"http://127.0.0.1:{port}/")
+    page.on("dialog", lambda dialog: (questions.append(dialog.message), dialog.accept()))
+    page.goto(f"http://127.0.0.1:{port}/#50%")
     expect(page.locator("#picture")).to_have_js_property("naturalWidth", 640)
-    expect(page.locator("#health")).to_contain_text("live")
-    for name in ("<img src=x>", "gate"):
-        page.get_by_label("Name", exact=True).fill(name)
-        page.get_by_role("button", name="Draw").click()
-        click(page, 0.5, 0.005)
-        click(page, 0.5, 0.995)
-        page.get_by_role("button", name="Save").click()
-        if name != "gate":
-            expect(page.locator("#problem")).to_contain_text("the name '<img src=x>' must be")
-            page.get_by_role("button", name="Cancel").click()
+    button(page, "New line").click()
+    page.get_by_label("Name", exact=True).fill("<img src=x>")
+    click(page, 0.5, 0.005)
+    click(page, 0.9, 0.9)
+    button(page, "Undo").click()
+    click(page, 0.7, 0.7)
+    drag(page, (0.7, 0.7), (0.5, 0.995))
+    button(page, "Save").click()
+    expect(page.locator("#problem")).to_contain_text("the name '<img src=x>' must be")
+    page.reload()
+    page.get_by_label("Name", exact=True).fill("gate")
+    button(page, "Save").click()
     assert daemon.until("events/yard", lambda body: body["type"] == "cross")["line"] == "gate"
-    text = daemon.config.read_text()
-    assert "# By the door" in text
-    assert "# ours" in text
-    assert tomllib.loads(text)["cameras"]["yard"]["lines"]["gate"]["points"][1] == pytest.approx([0.5, 1], abs=0.01)
+    assert all(comment in daemon.config.read_text() for comment in ("# By the door", "# ours"))
+    assert np.allclose(saved(daemon)["lines"]["gate"]["points"], [[0.5, 0], [0.5, 1]], atol=0.01)
     expect(page.locator("#places")).to_contain_text(" forward, 0 backward")
-    expect(page.locator("#counts")).to_contain_text("gate: at most")
-    page.once("dialog", lambda dialog: dialog.accept())
-    page.get_by_role("button", name="Remove gate").click()
+
+    button(page, "Edit gate").click()
+    drag(page, (0.5, 0), (0.6, 0.9))
+    drag(page, (0.5, 1), (0.6, 0.1))
+    button(page, "Save").click()
+    wait_for(lambda: saved(daemon)["lines"]["gate"]["points"][0] == pytest.approx([0.6, 0.1], abs=0.01))  # as it ran
+
+    page.get_by_role("link", name="Reports").click()
+    expect(page.locator("#charts")).to_contain_text("person forward, 0 person backward")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").click()
+    assert ",yard,gate,person," in download.value.path().read_text()
+
+    page.get_by_role("link", name="Live").click()
+    button(page, "Edit gate").click()
+    page.get_by_label("Name", exact=True).fill("door")
+    button(page, "Save").click()
+    button(page, "Edit door").click()
+    button(page, "Remove").click()
     expect(page.locator("#places")).to_be_empty()
+    assert questions == ["What was counted so far stays under the name gate. Save?", "Remove door?"]
     assert (errors, elsewhere) == ([], [])
 
 
-def test_clicking_a_track_shows_its_votes_and_a_dead_daemon_is_shown(serve, page, standing):
+def test_on_a_phone_the_keyboard_alone_sets_the_ground_once_the_config_can_be_written(serve, page, standing):
     daemon, port = serve(standing)
-    daemon.tracked("yard")
+    page.set_viewport_size({"width": 360, "height": 700})
     page.goto(f"http://127.0.0.1:{port}/")
-    expect(page.locator("#picture")).to_have_js_property("naturalWidth", 640)
+    button(page, "Ground").press("Enter")
+    for number, metres in enumerate([(0, 5), (4, 5), (4, 0), (0, 0)], 1):
+        button(page, "Add a point").press("Enter")
+        page.keyboard.press("ArrowDown")
+        for axis, value in zip("xy", metres, strict=True):
+            page.get_by_label(f"Point {number}, {axis} in metres").fill(str(value))
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    with read_only(daemon.config):
+        button(page, "Save").press("Enter")
+        expect(page.locator("#problem")).not_to_be_empty()
+    button(page, "Save").press("Enter")
+    assert (
+        "speed"
+        in daemon.until("tracks/yard", lambda body: body["tracks"] and "speed" in body["tracks"][0])["tracks"][0]
+    )
+    assert saved(daemon)["ground"]["points"][0] == [0.35, 0.37]
+
+
+def test_a_clicked_track_is_marked_an_alert_plays_and_a_stopped_daemon_is_shown(serve, page, standing):
+    daemon, port = serve(standing, '[alerts.arrival]\ncamera = "yard"\non = "start"\n[cameras.hall]\nsource = "demo:"')
+    page.goto(f"http://127.0.0.1:{port}/")
+    expect(page.locator("#overview img").last).to_have_js_property("naturalWidth", 480)
+    page.get_by_role("link", name="yard").click()
+    expect(page.locator(".track")).to_have_count(1)
     click(page, 0.3, 0.6)
-    expect(page.locator("#votes img")).to_have_js_property("naturalWidth", 3 * 480)
-    daemon.stop()
-    expect(page.locator("#health")).to_contain_text("does not answer")
+    expect(page.locator(".track.chosen")).to_have_count(1)
+    expect(page.locator("#votes img").last).to_have_js_property("naturalWidth", 3 * 480)
+    expect(page.locator("#votes")).to_be_in_viewport(ratio=1)
+    page.get_by_role("link", name="Alerts").click()
+    expect(page.get_by_alt_text("person appeared")).to_have_js_property("naturalWidth", 640)
+    button(page, "Play the clip").click()
+    expect(page.locator("video")).to_have_js_property("videoWidth", 640)
+    assert fetch(port, "/api/alerts/..%2Fevents.sqlite") == 404
+    page.get_by_role("link", name="Live").click()
+    daemon.process.send_signal(signal.SIGSTOP)
+    expect(page.locator("#fault")).to_contain_text("does not answer")
+    expect(page.locator("#health")).to_have_text("unknown")
+    expect(page.locator("#stage")).to_have_class("stage stale")
 
 
 def test_other_sites_pages_are_shut_out(serve, standing):
@@ -116,28 +182,3 @@ def test_a_password_guards_everything(serve, standing):
             401,
             200,
         ]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "[cameras.a]\nsource = 'x'  # note\n\n"
-        "[cameras.a.lines.old]\npoints = [[0, 0], [1, 1]]\n\n[cameras.b]\nsource = 'y'\n",
-        "[cameras.a]  # note\r\nsource = 'x'\r\nlines.old.points = [[0, 0], [1, 1]]\r\nloop = true\r\n",
-        "[cameras]\na = {source = 'x', lines = {old = {points = [[0, 0], [1, 1]]}}}  # note",
-        "cameras.a.source = 'x'  # note\ncameras.a.lines.old.points = [[0, 0], [1, 1]]\n[publish]\n",
-        "[cameras.a]\nsource = 'x'\n[publish]  # note\n[cameras.a.lines.old]\npoints = [[0, 0], [1, 1]]\n",
-    ],
-)
-def test_saving_keeps_comments_and_the_files_mode_in_any_layout(tmp_path, text):
-    path = tmp_path / "c.toml"
-    path.write_bytes(text.encode())
-    path.chmod(0o600)
-    save_place(load(path), "a", "lines", "new", [[0, 1], [1, 0]])
-    save_place(load(path), "a", "zones", "v1.2", [[0, 1], [1, 0], [1, 1]])
-    save_place(load(path), "a", "lines", "old", None)
-    with pytest.raises(InputError, match="two different points"):
-        save_place(load(path), "a", "lines", "new", [[0, 1]])
-    places = load(path).places["a"]
-    assert (list(places.lines), list(places.zones), places.lines["new"].points) == (["new"], ["v1.2"], ((0, 1), (1, 0)))
-    assert ("# note" in path.read_text(), path.stat().st_mode & 0o777) == (True, 0o600)

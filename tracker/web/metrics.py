@@ -17,6 +17,7 @@ PER_CAMERA: dict[str, tuple[str, Callable[[Fields], float]]] = {
     "overloaded": ("1 while frames are skipped for lack of CPU", lambda body: body["overloaded"]),
     "tracks": ("Tracks in the latest message", lambda body: body["tracks"]),
     "result_age_seconds": ("From a frame's arrival to its result, at worst in a second", lambda body: body["age"]),
+    "undelivered_alerts": ("Alerts that wait for a receiver which has failed", lambda body: body.get("undelivered", 0)),
     "frames_total": ("Frames received", lambda body: body["frames"]),
     "analysed_frames_total": ("Frames analysed", lambda body: body["analysed"]),
     "skipped_frames_total": ("Frames skipped for lack of CPU", lambda body: body["skipped"]),
@@ -40,10 +41,22 @@ class Metrics:
         lines = CounterMetricFamily(
             "houghtrack_crossings", "Crossings of a line", labels=["camera", "line", "direction"]
         )
+        class_lines = CounterMetricFamily(
+            "houghtrack_class_crossings", "By class", labels=["camera", "line", "direction", "class"]
+        )
+        class_zones = CounterMetricFamily(
+            "houghtrack_class_visits", "Entries to a zone", labels=["camera", "zone", "class"]
+        )
         for camera, body in self._statuses.items():
+            for name, counts in body.get("counts_by_class", {}).items():
+                for line, ways in counts["lines"].items():
+                    for way, count in ways.items():
+                        class_lines.add_metric([camera, line, way, name], count)
+                for zone, count in counts["zones"].items():
+                    class_zones.add_metric([camera, zone, name], count)
             for zone, count in body["occupancy"].items() if body["state"] == "live" and not body["paused"] else ():
                 zones.add_metric([camera, zone], count)
             for line, ways in body.get("counts", {}).get("lines", {}).items():
                 for way, count in ways.items():
                     lines.add_metric([camera, line, way], count)
-        yield from (zones, lines)
+        yield from (zones, lines, class_lines, class_zones)

@@ -1,10 +1,9 @@
 """The HTTP server."""
 
-import base64
 import hmac
 import threading
 import time
-from typing import Any, Protocol
+from typing import Any
 from urllib.parse import urlsplit
 
 import flask
@@ -14,12 +13,13 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from waitress.server import create_server
 
 from codebook.errors import InputError
-from tracker.config.editing import Kind, save_place
-from tracker.config.loading import Config, is_loopback
-from tracker.events import log_file, report
+from tracker.config.editing import Edit
+from tracker.config.loading import is_loopback
 from tracker.protocol import requests
-from tracker.protocol.bodies import Fields
+from tracker.web import history, place_editing
+from tracker.web.daemon import Daemon
 from tracker.web.metrics import Metrics
+from tracker.web.snapshots import Snapshots
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
@@ -29,25 +29,6 @@ HEADERS = {
 }
 MAX_BODY = 1 << 16
 WRONG_PASSWORD_WAIT = 0.3  # seconds
-
-
-class Daemon(Protocol):
-    """What the server needs of a running daemon."""
-
-    config: Config
-
-    def statuses(self) -> dict[str, Fields]: ...
-
-    def ask(self, request: requests.Request) -> Fields: ...
-
-    def reload_soon(self) -> None: ...
-
-
-class Edit(msgspec.Struct):
-    camera: str
-    kind: Kind
-    name: str
-    points: list[list[float]] | None
 
 
 def refusal(login: str | None) -> Response | None:
@@ -66,7 +47,8 @@ def refusal(login: str | None) -> Response | None:
 
 
 def make_app(daemon: Daemon, login: str | None) -> flask.Flask:
-    app = flask.Flask(__name__)
+    app, snapshots = flask.Flask(__name__), Snapshots(daemon)
+    app.register_blueprint(history.routes(daemon))
     app.before_request(lambda: refusal(login))
     for kind in (InputError, msgspec.DecodeError, OSError):
         app.register_error_handler(kind, lambda error: ({"error": str(error)}, 400))
@@ -84,7 +66,8 @@ def make_app(daemon: Daemon, login: str | None) -> flask.Flask:
     def health() -> tuple[dict[str, Any], int]:
         statuses = daemon.statuses()
         troubles = {
-            name: statuses[name]["trouble"] if name in statuses else "starting" for name in daemon.config.cameras
+            name: statuses[name]["trouble"] if name in statuses else "starting, or compiling"
+            for name in daemon.config.cameras
         }
         well = not any(troubles.values())
         return {"ok": well, "cameras": {name: text or "ok" for name, text in troubles.items()}}, 200 if well else 503
@@ -102,23 +85,11 @@ def make_app(daemon: Daemon, login: str | None) -> flask.Flask:
 
     @app.get("/api/snapshot")
     def snapshot() -> dict[str, Any]:
-        answer = daemon.ask(msgspec.convert(request.args.to_dict(), requests.Snapshot, strict=False))
-        return answer | ({"jpeg": base64.b64encode(answer["jpeg"]).decode()} if "jpeg" in answer else {})
-
-    @app.get("/api/counts")
-    def counts() -> list[dict[str, Any]]:
-        if not daemon.config.event_log.is_file():
-            return []
-        with log_file.reading(daemon.config.event_log) as database:
-            rows = report.hourly(database, report.Span(time.time() - 86400, camera=request.args["camera"]))
-        return [row._asdict() | {"hour": row.hour.timestamp()} for row in rows]
+        return snapshots.get(msgspec.convert(request.args.to_dict(), requests.Snapshot, strict=False))
 
     @app.put("/api/place")
-    def place() -> dict[str, Any]:
-        edit = msgspec.json.decode(request.get_data(), type=Edit)
-        save_place(daemon.config, edit.camera, edit.kind, edit.name, edit.points)
-        daemon.reload_soon()
-        return {}
+    def place() -> dict[str, str]:
+        return place_editing.apply(daemon, msgspec.json.decode(request.get_data(), type=Edit))
 
     return app
 
@@ -132,7 +103,7 @@ def serve(daemon: Daemon) -> None:
         raise InputError("[web]: the password is empty")
     app = make_app(daemon, password and f"{web.user or 'admin'}:{password}")
     try:
-        server = create_server(app, listen=web.bind, max_request_body_size=MAX_BODY, channel_timeout=30, threads=6)
+        server = create_server(app, listen=web.bind, max_request_body_size=MAX_BODY, channel_timeout=30, threads=12)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot listen on {web.bind}: {getattr(error, 'strerror', error)}") from None
     threading.Thread(target=server.run, daemon=True).start()

@@ -8,18 +8,23 @@ export function make(tag, properties = {}, ...children) {
   return element;
 }
 
-export async function ask(path, query = {}, options = {}) {
-  const here = location.origin + location.pathname; // without any login that the address holds
-  const response = await fetch(new URL(`api/${path}?${new URLSearchParams(query)}`, here), options);
-  const answer = await response.json();
-  if (answer.error) throw new Error(answer.error);
-  return answer;
+export function shape(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children);
+  return element;
 }
 
-// Calls `work` again and again, but not while the page is out of sight.
-export async function every(milliseconds, work) {
-  for (;;) {
-    if (!document.hidden) await work().catch(console.warn);
-    await new Promise((resolve) => setTimeout(resolve, milliseconds));
-  }
+// A live region is read aloud at each change, so the same text is not set again.
+export function say(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+const contents = new WeakMap();
+
+// Rebuilds a part only when what it shows has changed, so that neither a click nor the focus is lost.
+export function refresh(element, content, build) {
+  const key = JSON.stringify(content);
+  if (contents.get(element) !== key) element.replaceChildren(...build(content));
+  contents.set(element, key);
 }

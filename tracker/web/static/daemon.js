@@ -1,0 +1,47 @@
+// Asking the daemon, and what is known of its cameras.
+
+const PATIENCE = 4000; // milliseconds
+
+export const known = { cameras: [], fault: null };
+
+export function address(path, query = {}) {
+  const here = location.origin + location.pathname; // without any login that the address holds
+  return new URL(`api/${path}?${new URLSearchParams(query)}`, here).href;
+}
+
+export async function ask(path, query = {}, { patience = PATIENCE, ...options } = {}) {
+  const response = await fetch(address(path, query), { signal: AbortSignal.timeout(patience), ...options }).catch(() => {
+    throw new Error("The daemon does not answer.");
+  });
+  if (response.status === 401) throw new Error("The password is no longer accepted. Reload the page to log in.");
+  const answer = await response.json().catch(() => ({ error: `The daemon cannot be reached (${response.status}).` }));
+  if (answer.error) throw new Error(answer.error);
+  return answer;
+}
+
+export async function loadCameras() {
+  try {
+    Object.assign(known, { cameras: await ask("cameras"), fault: null });
+  } catch (error) {
+    known.fault = error.message;
+  }
+}
+
+// Whether a camera's picture and figures are current, and its state in words.
+export function health({ status }) {
+  if (known.fault) return { live: false, well: false, text: "unknown" };
+  if (!status) return { live: false, well: false, text: "starting; the first start spends some minutes compiling" };
+  const text = status.trouble ?? `${status.state}, ${status.tracks} tracked`;
+  return { live: status.state === "live", well: !status.trouble, text };
+}
+
+// Shows a camera's latest picture in an image, once that is decoded. Gives the snapshot, or null.
+export async function loadPicture(image, query, isWanted = () => true) {
+  const snapshot = await ask("snapshot", query).catch(() => null);
+  if (!snapshot) return null;
+  const next = Object.assign(new Image(), { src: `data:image/jpeg;base64,${snapshot.jpeg}` });
+  await next.decode();
+  if (!isWanted()) return null;
+  image.src = next.src;
+  return snapshot;
+}

@@ -1,0 +1,91 @@
+// Charts of a camera's crossings, visits and speeds, and where its tracks went.
+
+import { address, ask, loadPicture } from "./daemon.js";
+import { $, make, say } from "./dom.js";
+import { camera, whileShown } from "./route.js";
+
+const COLOURS = ["#5ab0ff", "#ffc14d", "#5bd08a", "#ff8577", "#c59bff", "#5fd6d6", "#f59ad0", "#c3cc66"];
+const TITLES = {
+  forward: "forward", backward: "backward", visits: "visits", mean_dwell_s: "mean dwell", max_dwell_s: "longest dwell",
+  mean_occupancy: "mean occupancy", max_occupancy: "most inside", mean_kmh: "mean", p85_kmh: "85th percentile",
+};
+// For each subject, its charts. Counts are bars that add up, and the rest are curves.
+const CHARTS = {
+  lines: [{ figures: ["forward", "backward"], unit: "crossings", type: "bar" }],
+  zones: [
+    { figures: ["visits"], unit: "visits", type: "bar" },
+    { figures: ["mean_occupancy", "max_occupancy"], unit: "inside", type: "line", blank: 0 },
+    { figures: ["mean_dwell_s", "max_dwell_s"], unit: "seconds", type: "line", blank: null },
+  ],
+  speeds: [{ figures: ["mean_kmh", "p85_kmh"], unit: "km/h", type: "line", blank: null }],
+};
+const NOTHING = { lines: "No line was crossed", zones: "No zone was visited", speeds: "No speed was measured at a line" };
+
+let asked = null; // the query, as text
+let drawn = null; // and the report
+let charts = [];
+
+const query = () => ({ camera: camera().name, ...Object.fromEntries(new FormData($("query"))) });
+
+function series(report, place, { figures, blank = 0 }) {
+  const rows = report.rows.filter((row) => row.place === place);
+  const classes = [...new Set(rows.map((row) => row.class))].sort();
+  return classes
+    .flatMap((name) => figures.map((figure) => [name, figure]))
+    .map(([name, figure], n) => {
+      const data = report.labels.map(() => blank);
+      for (const row of rows.filter((row) => row.class === name)) data[row.period] = row[figure];
+      const colour = COLOURS[n % COLOURS.length];
+      return { label: `${name} ${TITLES[figure]}`, data, backgroundColor: colour, borderColor: colour, pointRadius: 2 };
+    });
+}
+
+function chart(report, place, kind) {
+  const [datasets, canvas, stacked] = [series(report, place, kind), make("canvas"), kind.type === "bar"];
+  const totals = datasets.map(({ label, data }) => `${data.reduce((a, b) => a + b)} ${label}`).join(", ");
+  const title = make("h2", {}, `${place}: ${stacked ? totals : kind.unit}`);
+  $("charts").append(make("article", { className: "card" }, title, make("div", { className: "chart" }, canvas)));
+  const y = { stacked, beginAtZero: true, title: { display: true, text: kind.unit }, ticks: stacked ? { precision: 0 } : {} };
+  const scales = { x: { stacked, ticks: { maxRotation: 0, autoSkipPadding: 16 } }, y };
+  const options = { animation: false, maintainAspectRatio: false, interaction: { mode: "index", intersect: false }, scales };
+  return new Chart(canvas, { type: kind.type, data: { labels: report.labels, datasets }, options });
+}
+
+function show(report, subject) {
+  if (drawn === JSON.stringify(report)) return;
+  drawn = JSON.stringify(report);
+  for (const each of charts) each.destroy();
+  $("charts").replaceChildren();
+  const places = [...new Set(report?.rows.map((row) => row.place))].sort();
+  charts = places.flatMap((place) => CHARTS[subject].map((kind) => chart(report, place, kind)));
+}
+
+async function load() {
+  const [wanted, text] = [query(), asked];
+  try {
+    const report = await ask("report", wanted, { patience: 60000 });
+    if (text !== asked) return;
+    show(report, wanted.of);
+    const period = `since ${report.since}, by the daemon's clock.`;
+    say($("period"), report.rows.length ? `Counted ${period}` : `${NOTHING[wanted.of]} ${period}`);
+  } catch (error) {
+    if (text === asked) say($("period"), error.message);
+  }
+}
+
+export function render() {
+  if (asked === JSON.stringify(query())) return;
+  const text = (asked = JSON.stringify(query()));
+  show(null);
+  say($("period"), "Adding up…");
+  $("csv").href = address("report.csv", query());
+  for (const image of $("paths").children) image.removeAttribute("src");
+  $("heat").src = address("heat.png", query());
+  loadPicture($("scene"), { camera: camera().name, width: 1280 }, () => text === asked);
+  load();
+}
+
+Object.assign(Chart.defaults, { color: "#b8c2cc", borderColor: "#2f3742" });
+$("query").onchange = render;
+$("scene").onload = ({ target }) => $("paths").style.setProperty("--aspect", target.naturalWidth / target.naturalHeight);
+whileShown("reports", 15000, load);

@@ -1,0 +1,40 @@
+// Lines, zones, masks and tracks, drawn over the picture.
+
+import { $, shape } from "./dom.js";
+
+export const KINDS = { lines: "line", zones: "zone", masks: "mask", ground: "ground" };
+
+export const inPixels = ([x, y]) => [x * $("overlay").clientWidth, y * $("overlay").clientHeight];
+
+export function inFractions({ clientX, clientY }) {
+  const { left, top, width, height } = $("overlay").getBoundingClientRect();
+  return [(clientX - left) / width, (clientY - top) / height];
+}
+
+function label(text, [x, y]) {
+  const rightSide = x > 0.7 * $("overlay").clientWidth;
+  return shape("text", { x: x + (rightSide ? -8 : 8), y: Math.max(y - 8, 16), "text-anchor": rightSide ? "end" : "start" }, text);
+}
+
+// It points forward, from the middle of a line.
+function arrow([[ax, ay], [bx, by]]) {
+  const degrees = (Math.atan2(by - ay, bx - ax) * 180) / Math.PI;
+  const transform = `translate(${(ax + bx) / 2} ${(ay + by) / 2}) rotate(${degrees})`;
+  return shape("path", { d: "M 0 0 V -30 M -7 -20 L 0 -30 L 7 -20", transform });
+}
+
+export function outline(kind, name, fractions) {
+  const points = fractions.map(inPixels);
+  const group = shape("g", { class: kind }, shape(kind === "lines" ? "polyline" : "polygon", { points: points.join(" ") }));
+  if (kind === "lines" && points.length === 2) group.append(arrow(points));
+  if (points.length) group.append(label(name, points[0]));
+  return group;
+}
+
+export function box(track, [width, height], isChosen) {
+  const [left, top, w, h] = track.box;
+  const [[x, y], [across, down]] = [inPixels([left / width, top / height]), inPixels([w / width, h / height])];
+  const frame = shape("rect", { x, y, width: across, height: down });
+  const title = shape("text", { x, y: Math.max(y - 5, 14) }, `${track.kind ?? track.class} ${track.id}`);
+  return shape("g", { class: `track ${track.state} ${isChosen ? "chosen" : ""}` }, frame, title);
+}
