@@ -6,7 +6,10 @@ import json
 import os
 import socket
 import subprocess
+import threading
+import time
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from harness.programs import free_port, listening, program, wait_for
 
@@ -69,3 +72,30 @@ class RtspServer:
 def silent_server():
     """Accepts connections, and never says a word."""
     return closing(socket.create_server(("127.0.0.1", 0)))
+
+
+class Webhook(ThreadingHTTPServer):
+    """Takes what Apprise posts to a json:// URL, while it is `up`."""
+
+    def __init__(self):
+        self.posts, self.up = [], True  # each with the time at which it came
+        outer = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                body, up = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), outer.up
+                if up:
+                    outer.posts.append((time.time(), body))
+                self.send_response(200 if up else 500)
+                self.end_headers()
+
+            def log_message(self, *_):
+                pass
+
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"json://127.0.0.1:{self.server_port}/Zq9token"
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def close(self):
+        self.shutdown()
+        self.server_close()

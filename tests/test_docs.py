@@ -56,7 +56,7 @@ def test_the_python_examples_run(demo, passing, tmp_path):
     assert first_lines(following, demo, 1)[0].startswith("1 start")
 
 
-@pytest.mark.parametrize("page", ["config", "counting", "install"])
+@pytest.mark.parametrize("page", ["alerts", "config", "counting", "guides", "install"])
 def test_the_config_examples_are_valid(page):
     for text in blocks(f"docs/{page}.md", "toml"):
         assert config.parse(text, source=None if "[cameras" in text else "demo:").cameras
@@ -69,6 +69,9 @@ def test_every_key_and_field_is_documented(demo):
         for table in tables
         for key in table.__struct_fields__
         if f"`{key}`" not in (ROOT / "docs/config.md").read_text()
+    ] == []
+    assert [
+        key for key in schema.AlertTable.__struct_fields__ if f"`{key}`" not in (ROOT / "docs/alerts.md").read_text()
     ] == []
     for topic, kind in (("tracks", bodies.Tracks), ("events", bodies.Event), ("status", bodies.Status)):
         assert kind.__required_keys__ <= demo.until(f"{topic}/demo").keys() <= kind.__annotations__.keys()

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+import time
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -15,7 +16,7 @@ from codebook.errors import InputError
 from tracker.cli.shared import DEFAULT_CONFIG, PATH
 from tracker.protocol.messages import DEFAULT_ENDPOINT
 
-UNSHOWN = {"version", "camera", "run", "time", "sequence", "path", "trouble", "cpu"}
+UNSHOWN = {"version", "camera", "run", "time", "sequence", "path", "trouble", "cpu", "counts_by_class"}
 
 
 def show(topic: str, body: dict[str, Any]) -> str:
@@ -97,6 +98,10 @@ def check(config: Path) -> None:
 
     loaded = load(config)
     read_keys(loaded)
+    if loaded.alerts:
+        from tracker.daemon.sinks.alerts import read_receivers
+
+        read_receivers(loaded)
     plans, failed = make_plans(loaded, Models(), try_files=False), False
     with ThreadPoolExecutor(32) as pool:
         for name, (well, finding) in zip(plans, pool.map(try_camera, plans.values()), strict=True):
@@ -123,4 +128,28 @@ def keygen(name: Path) -> None:
     click.echo(f"public key: {public}\nsecret key: {secret}")
 
 
-COMMANDS = [run, listen, check, keygen]
+@click.command("test-alert")
+@click.argument("name")
+@click.argument("config", type=PATH, default=DEFAULT_CONFIG)
+def test_alert(name: str, config: Path) -> None:
+    """Send a test, with a picture of the demo, to each receiver of the alert NAME in CONFIG."""
+    from tracker.alerts.receivers import receivers_of
+    from tracker.alerts.store import Alert, new_id
+    from tracker.config.loading import load
+    from tracker.video import demo, drawing
+
+    loaded, now, failed = load(config), time.time(), False
+    if name not in loaded.alerts:
+        raise InputError(f"{config}: has no alert {name!r}; it has {', '.join(loaded.alerts) or 'none'}")
+    if not (receivers := receivers_of(name, loaded.receivers(name))):
+        raise InputError(f"[alerts.{name}]: has no receiver; give it notify")
+    rule = loaded.alerts[name]
+    alert = Alert(id=new_id(now), rule=name, camera=rule.camera, time=now, text="this is a test")
+    for receiver in receivers:
+        taken = receiver.send(alert, drawing.jpeg(demo.DEMO.render(5)) if rule.picture else None)
+        click.echo(f"{receiver.title} {'took it' if taken else 'cannot be reached, or refused it'}")
+        failed |= not taken
+    sys.exit(int(failed))
+
+
+COMMANDS = [run, listen, check, keygen, test_alert]

@@ -4,6 +4,7 @@ import ipaddress
 import os
 import re
 import tomllib
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,15 @@ from platformdirs import user_state_path
 
 from codebook.errors import InputError
 from codebook.files import read_text
-from tracker.config.schema import Camera, Control, File, Login, Mqtt, Publish, State, Web, secret_path
+from tracker.config.schema import AlertTable, Camera, Control, File, Login, Mqtt, Publish, State, Web, secret_path
 from tracker.config.tables import MAX_BYTES, T, convert
 from tracker.core.tuning import Tuning
 from tracker.events.places import MAX_PLACES, Ground, Line, Mask, Places, Zone
 from tracker.video import address
 
 MAX_CAMERAS = 256
-NAME = re.compile(r"\w[\w.-]{0,47}")
+MAX_ALERTS = 500
+MAX_NAME = 48
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Config:
     state: State
     cameras: dict[str, Camera] = field(repr=False)
     places: dict[str, Places]
+    alerts: dict[str, AlertTable] = field(repr=False)
     source: str | None = field(repr=False)  # from the command line
 
     @property
@@ -44,10 +47,21 @@ class Config:
     def event_log(self) -> Path:
         return self.state_folder / "events.sqlite"
 
+    @property
+    def alert_folder(self) -> Path:
+        return self.state_folder / "alerts"
+
+    def receivers(self, alert: str) -> list[str]:
+        try:
+            return self.alerts[alert].urls(self.folder)
+        except InputError as error:
+            raise InputError(f"[alerts.{alert}]: {error}") from None
+
     def files(self) -> list[Path]:
         """Itself and every file that it names, none of which a command may write over."""
         logins: list[Login | None] = [*self.cameras.values(), self.web, self.mqtt]
         secrets = [login.password_file for login in logins if login] + [self.publish.key]
+        secrets += [alert.notify_file for alert in self.alerts.values()]
         named = [self.publish.clients]
         for camera in self.cameras.values():
             named += [str(camera.source), camera.ca_file, camera.certificate]
@@ -83,11 +97,17 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def is_name(text: str) -> bool:
+    """Letters of any script with their accents, and digits; and dots, - and _ after the first."""
+    fitting = all(unicodedata.category(char)[0] in "LMN" or char in "._-" for char in text)
+    return fitting and 0 < len(text) <= MAX_NAME and text[0] not in ".-"
+
+
 def _named(tables: dict[str, Any], kind: type[T], title: str, limit: int) -> dict[str, T]:
     if len(tables) > limit:
         raise InputError(f"[{title}]: has {len(tables)} entries, over the limit of {limit}")
     for name in tables:
-        if not NAME.fullmatch(name):
+        if not is_name(name):
             raise InputError(f"[{title}]: the name {name[:50]!r} must be 1 to 48 letters, digits, dots, - or _")
     return {name: convert(table, kind, f"[{title}.{name}]") for name, table in tables.items()}
 
@@ -98,6 +118,7 @@ def _places(camera: Camera, title: str) -> Places:
         _named(camera.zones, Zone, f"{title}.zones", MAX_PLACES),
         _named(camera.masks, Mask, f"{title}.masks", MAX_PLACES),
         None if camera.ground is None else convert(camera.ground, Ground, f"[{title}.ground]"),
+        camera.anchor,
     )
 
 
@@ -125,6 +146,14 @@ def _check_exposure(config: Config) -> None:
             raise InputError(f"[web]: {web.bind} can be reached from the network, so it needs a password")
 
 
+def _check_alerts(config: Config) -> None:
+    for name, alert in config.alerts.items():
+        if alert.camera not in config.cameras:
+            raise InputError(f"[alerts.{name}]: there is no camera {alert.camera[:50]!r}")
+        if missing := alert.missing_place(config.places[alert.camera]):
+            raise InputError(f"[alerts.{name}]: {alert.camera} has no {missing}")
+
+
 def parse(text: str, path: Path | None = None, source: str | None = None) -> Config:
     """`source` takes the place of the cameras, or of the source if there is one camera."""
     try:
@@ -150,10 +179,18 @@ def parse(text: str, path: Path | None = None, source: str | None = None) -> Con
         convert(file.state, State, "[state]"),
         cameras,
         {name: _places(camera, f"cameras.{name}") for name, camera in cameras.items()},
+        _named(file.alerts if source is None else {}, AlertTable, "alerts", MAX_ALERTS),
         source,
     )
+    _check_alerts(config)
     _check_exposure(config)
     return config
+
+
+def check_reloadable(running: Config, new: Config) -> None:
+    for table in ("publish", "control", "web", "mqtt", "state"):
+        if getattr(new, table) != getattr(running, table):
+            raise InputError(f"the config has a change to [{table}], which needs a restart")
 
 
 def load(path: Path | None, source: str | None = None) -> Config:

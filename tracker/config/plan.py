@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from tracker.alerts.rules import Rule
 from tracker.core.tuning import Tuning
 from tracker.events.places import Places
 from tracker.video.address import Address
@@ -27,12 +28,14 @@ class Plan:
     models: tuple[ModelFile, ...]
     tunings: dict[str, Tuning]  # by class
     scene_file: Path
+    alert_folder: Path
     places: Places = field(default_factory=Places)
     counts: bool = False  # it makes events
+    alerts: dict[str, Rule] = field(default_factory=dict)  # on its events
 
     def can_switch_to(self, other: "Plan") -> bool:
         """Whether a camera that runs by this plan can go on by the other, with its tracks."""
-        return replace(self, places=other.places, counts=other.counts) == other
+        return replace(self, places=other.places, counts=other.counts, alerts=other.alerts) == other
 
     def same_scene_as(self, other: "Plan") -> bool:
         """Whether visits that began under this plan still mean something under the other."""

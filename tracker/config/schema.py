@@ -8,17 +8,31 @@ from msgspec import Meta
 
 from codebook.errors import InputError
 from codebook.files import read_text
+from tracker.alerts.rules import Rule
 from tracker.config.tables import MAX_BYTES, Table
+from tracker.events.places import Anchor
 from tracker.protocol.messages import DEFAULT_CONTROL, DEFAULT_ENDPOINT
 from tracker.video.options import SourceOptions, parse_aspect
 
 Text = Annotated[str, Meta(pattern=r"^[^\x00]*$", max_length=4096)]
+MAX_RECEIVERS = 16  # of one alert
 
 
 def secret_path(name: str, folder: Path) -> Path:
     """Among systemd's credentials if it is there, and otherwise beside the config."""
     credential = Path(os.environ.get("CREDENTIALS_DIRECTORY", folder), name)
     return credential if os.path.exists(credential) else folder / name
+
+
+def read_secret(key: str, variable: str | None, file: str | None, folder: Path) -> str | None:
+    """Neither name is repeated in an error, because people put the secret itself there by mistake."""
+    if variable is not None and file is not None:
+        raise InputError(f"give only one of {key}_env and {key}_file")
+    if variable is not None:
+        if variable not in os.environ:
+            raise InputError(f"the variable that {key}_env names is not set")
+        return os.environ[variable]
+    return None if file is None else read_text(secret_path(file, folder), MAX_BYTES, f"{key}_file").rstrip("\r\n")
 
 
 class Login(Table, frozen=True, kw_only=True):
@@ -30,14 +44,8 @@ class Login(Table, frozen=True, kw_only=True):
     def secret(self, folder: Path) -> str | None:
         if sum(way is not None for way in (self.password, self.password_env, self.password_file)) > 1:
             raise InputError("give only one of password, password_env and password_file")
-        # Neither name is repeated in an error, because people put the password itself there by mistake.
-        if self.password_env is not None:
-            if self.password_env not in os.environ:
-                raise InputError("the variable that password_env names is not set")
-            return os.environ[self.password_env]
-        if self.password_file is not None:
-            return read_text(secret_path(self.password_file, folder), MAX_BYTES, "password_file").rstrip("\r\n")
-        return self.password
+        kept = read_secret("password", self.password_env, self.password_file, folder)
+        return self.password if kept is None else kept
 
 
 class Camera(Login, frozen=True, kw_only=True):
@@ -57,6 +65,7 @@ class Camera(Login, frozen=True, kw_only=True):
     hold: float | None = None
     classes: dict[str, Any] = {}
     events: bool = False
+    anchor: Anchor = "feet"
     lines: dict[str, Any] = {}
     zones: dict[str, Any] = {}
     masks: dict[str, Any] = {}
@@ -72,6 +81,29 @@ class Camera(Login, frozen=True, kw_only=True):
         ca_file, certificate = (folder / name if name else None for name in (self.ca_file, self.certificate))
         aspect = None if self.aspect is None else parse_aspect(self.aspect)
         return SourceOptions(self.timeout, self.rate, self.rotate, aspect, self.fps, ca_file, certificate)
+
+
+class AlertTable(Rule, frozen=True, kw_only=True):
+    """Its URLs hold tokens, so like a password they may be kept in the environment or in a file."""
+
+    notify: Text | Annotated[tuple[Text, ...], Meta(max_length=MAX_RECEIVERS)] = ()
+    notify_env: Text | None = None
+    notify_file: Text | None = None
+
+    def rule(self) -> Rule:
+        return Rule(**{key: getattr(self, key) for key in Rule.__struct_fields__})
+
+    def urls(self, folder: Path) -> list[str]:
+        kept = read_secret("notify", self.notify_env, self.notify_file, folder) or ""
+        listed = [self.notify] if isinstance(self.notify, str) else list(self.notify)
+        urls = listed + [
+            line.strip() for line in kept.splitlines() if line.strip() and not line.lstrip().startswith("#")
+        ]
+        if len(urls) > MAX_RECEIVERS:
+            raise InputError(f"has {len(urls)} receivers, over the limit of {MAX_RECEIVERS}")
+        if not urls and (self.notify_env or self.notify_file):
+            raise InputError("what notify_env or notify_file names holds no URL")
+        return urls
 
 
 class Publish(Table, frozen=True):
@@ -102,6 +134,8 @@ class State(Table, frozen=True):
     folder: Text | None = None
     keep_days: Annotated[float, Meta(gt=0, le=36500)] = 90.0
     keep_events: Annotated[int, Meta(ge=1, le=10**9)] = 2_000_000
+    keep_alert_days: Annotated[float, Meta(gt=0, le=36500)] = 14.0
+    keep_alert_mb: Annotated[float, Meta(gt=0, le=1e7)] = 1000.0
 
 
 class File(Table, frozen=True):
@@ -111,3 +145,4 @@ class File(Table, frozen=True):
     mqtt: dict[str, Any] | None = None
     state: dict[str, Any] = {}
     cameras: dict[str, Any] = {}
+    alerts: dict[str, Any] = {}

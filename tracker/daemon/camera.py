@@ -11,6 +11,8 @@ from multiprocessing.connection import Connection
 from codebook.detection.model import Model
 from codebook.errors import InputError
 from codebook.imaging.picture import Picture
+from tracker.alerts.store import AlertStore
+from tracker.alerts.watcher import AlertWatcher
 from tracker.config.plan import Plan
 from tracker.core.settings import Settings
 from tracker.daemon.answers import answer
@@ -40,7 +42,7 @@ class CameraLoop:
         self._report, self._reported = new_report(), -math.inf
         self._tallies = deque([(0, 0)], OVERLOAD_BEATS)  # of analysed and skipped frames, at each beat
         self._picture: Picture | None = None
-        self._scene = SceneKeeper(plan)
+        self._scene, self._alerts = SceneKeeper(plan), AlertWatcher(AlertStore(plan.alert_folder))
         # The latest analysed frame's time as the tracker counts, by the monotonic clock, and within a recording
         start = handover or Handover(b"", run, 0.0, time.monotonic(), 0.0)
         saved, self._lineage, self._time, self._analysed_at, self._position = start
@@ -65,6 +67,7 @@ class CameraLoop:
             self._announce(counter.end_tracks() if self._stop.visits_go_on else counter.finish())
             self._beat()
         self._scene.save()
+        self._alerts.close()
 
     def _connect(self) -> None:
         try:
@@ -87,6 +90,8 @@ class CameraLoop:
         while not self._stop:
             arrival = feed.next(0.25)
             now, timeout = time.monotonic(), self._plan.options.timeout + feed.segment
+            if arrival:
+                self._alerts.hear(arrival.packet, feed.rate)
             if arrival and pacing.decodes(now, arrival.received, feed.waiting > 0, arrival.packet.key, feed.segment):
                 for frame in arrival.packet.decode():
                     if clock is None:  # the tracker's time runs on through an outage
@@ -120,6 +125,7 @@ class CameraLoop:
             fields["occupancy"] = pipeline.counter.occupancy
         made = time.time() - (self._analysed_at - arrival.due)
         self._link.send(compose("tracks", self._plan.name, self._run, report["analysed"], made, **fields).pack())
+        self._alerts.see(picture, tracks)
         self._announce(events, made)
         self._scene.observe(pipeline, when)
         self._enter("live")
@@ -130,10 +136,13 @@ class CameraLoop:
 
     def _announce(self, events: list[Fields], moment: float | None = None) -> None:
         """The supervisor's log gives each its sequence number."""
-        if events:
-            head = "events", self._plan.name, self._run, 0, moment or time.time()
-            bodies = [compose(*head, frame=self._report["frames"], **event).body for event in events]
+        head = "events", self._plan.name, self._run, 0, moment or time.time()
+        bodies = [compose(*head, frame=self._report["frames"], **event).body for event in events]
+        if bodies:
             self._link.send(Events(bodies, self._handover()))
+        if self._alerts.rules:
+            for raised in self._alerts.judge(bodies, self._pipeline.counter.occupancy, head[-1]):
+                self._link.send(raised)
 
     def _enter(self, state: CameraState, cause: str | None = None) -> None:
         if (state, cause) != (self._report["state"], self._report["cause"]):
@@ -142,6 +151,7 @@ class CameraLoop:
 
     def _switch_to(self, plan: Plan) -> None:
         self._plan, self._pipeline.counts, counter = plan, plan.counts, self._pipeline.counter
+        self._alerts.rules = plan.alerts
         self._announce(counter.rearrange(plan.places) + ([] if plan.counts else counter.finish()))
 
     def _attend(self) -> None:
@@ -157,6 +167,7 @@ class CameraLoop:
         if now - self._reported >= BEAT:
             if self._report["state"] != "live" and now - self._analysed_at > OUTAGE:
                 self._announce(self._pipeline.finish())
+            self._alerts.finish_clips()
             self._beat()
 
     def _beat(self) -> None:
@@ -171,7 +182,10 @@ class CameraLoop:
             report["view"] = "turned" if turned else self._scene.tamper.fault
         else:
             report["tracks"] = 0
-        report["occupancy"], report["warning"] = self._pipeline.counter.occupancy, self._scene.warning
+        report["occupancy"], report["warning"] = (
+            self._pipeline.counter.occupancy,
+            self._scene.warning or self._alerts.warning,
+        )
         report["cpu"], report["age"] = round(time.process_time(), 3), round(report["age"], 4)
         self._link.send(Heartbeat(report, self._handover()))
         self._reported, report["age"] = time.monotonic(), 0.0

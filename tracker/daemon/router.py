@@ -17,7 +17,7 @@ from tracker.protocol import requests
 from tracker.protocol.bodies import Fields
 
 PATIENCE = 5.0  # seconds that a camera has to answer
-MAX_WAITING = 4  # requests for one camera
+MAX_WAITING = 8  # requests for one camera
 
 Reply = Callable[[Fields], None]
 
@@ -35,11 +35,11 @@ class RequestRouter:
         self._waiting: dict[int, Waiting] = {}
         self._from_threads: queue.SimpleQueue[tuple[requests.Request, Reply]] = queue.SimpleQueue()
 
-    def ask(self, request: requests.Request) -> Fields:
+    def ask(self, request: requests.Request) -> Future[Fields]:
         """From any thread but the supervisor's."""
         future: Future[Fields] = Future()
         self._from_threads.put((request, future.set_result))
-        return future.result()
+        return future
 
     def take_frame(self, frame: bytes, reply: Reply, workers: dict[str, Worker]) -> None:
         try:

@@ -1,9 +1,11 @@
 """The daemon's main loop: it keeps a worker running for each camera, and hands on what they send."""
 
 import logging
+import queue
 import signal
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -12,7 +14,8 @@ import msgpack
 import zmq
 
 from codebook.errors import InputError
-from tracker.config.loading import Config
+from tracker.alerts.store import Raised
+from tracker.config.loading import Config, check_reloadable
 from tracker.config.plan import Plan
 from tracker.daemon.launcher import Launcher
 from tracker.daemon.link import Answer, Events
@@ -26,6 +29,7 @@ from tracker.protocol.requests import Request
 
 log = logging.getLogger(__name__)
 TICK = 0.1
+RELOAD_PATIENCE = 20.0  # seconds
 GRACE = 2.0  # seconds that a camera's process gets to stop by itself
 
 
@@ -35,18 +39,26 @@ class Supervisor:
         self._workers: dict[str, Worker] = {}
         self._launcher = Launcher(self._meanwhile)
         self._stopping = self._reloading = False
+        self._awaiting_reload: queue.SimpleQueue[Future[str | None]] = queue.SimpleQueue()
         self._tended = self._housekept = self._petted = time.monotonic()
-        signal.signal(signal.SIGHUP, lambda *_: self.reload_soon())
+        signal.signal(signal.SIGHUP, lambda *_: setattr(self, "_reloading", True))
         self.config = load()
 
     # These three, and `config`, may be used from any thread once `run` has called `on_listening`.
-    def reload_soon(self) -> None:
+    def reload(self) -> str | None:
+        """Returns why the config was refused, if it was."""
+        outcome: Future[str | None] = Future()
+        self._awaiting_reload.put(outcome)
         self._reloading = True
+        try:
+            return outcome.result(RELOAD_PATIENCE)
+        except TimeoutError:
+            return "the daemon is busy, and will read it later"
 
     def statuses(self) -> dict[str, Fields]:
         return self._sinks.statuses
 
-    def ask(self, request: Request) -> Fields:
+    def ask(self, request: Request) -> Future[Fields]:
         return self._router.ask(request)
 
     def run(self, on_listening: Callable[[], None] = lambda: None) -> None:
@@ -58,7 +70,7 @@ class Supervisor:
                 closing(Sinks(self.config, self._sockets)) as self._sinks,
             ):
                 self._router = RequestRouter(self._sinks)
-                self._sinks.prepare(plans.values())
+                self._sinks.prepare(self.config, plans.values())
                 on_listening()
                 try:
                     self._adopt(plans)
@@ -108,6 +120,8 @@ class Supervisor:
                 self._router.answered(message)
             elif isinstance(message, Events):
                 self._sinks.add_events(message.bodies)
+            elif isinstance(message, Raised):
+                self._sinks.add_alert(message)
             else:
                 self._sockets.publish(message)
 
@@ -137,22 +151,24 @@ class Supervisor:
             self._petted = now
 
     def _reload(self) -> None:
-        self._reloading = False
+        self._reloading, refusal = False, None
+        awaiting = [self._awaiting_reload.get() for _ in range(self._awaiting_reload.qsize())]
         notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
         try:
             config = self._load()
-            for table in ("publish", "control", "web", "mqtt", "state"):
-                if getattr(config, table) != getattr(self.config, table):
-                    raise InputError(f"a change to [{table}] needs a restart")
+            check_reloadable(self.config, config)
             plans, (_, clients) = self._launcher.make_plans(config), read_keys(config)
-            self._sinks.prepare(plans.values())
+            self._sinks.prepare(config, plans.values())
             restarted = self._adopt(plans)
         except (InputError, OSError) as error:
+            refusal = str(error)
             log.error("the new config is refused, and the old one goes on: %s", error, extra={"always": True})
         else:
             self.config = config
             self._sockets.allow(clients)
             log.info("reloaded: %d of %d cameras start afresh", restarted, len(plans), extra={"always": True})
+        for outcome in awaiting:
+            outcome.set_result(refusal)
         notify("READY=1")
 
     def _adopt(self, plans: dict[str, Plan]) -> int:

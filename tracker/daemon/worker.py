@@ -9,6 +9,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from codebook.errors import InputError
+from tracker.alerts.store import Raised
 from tracker.config.plan import Plan
 from tracker.daemon.launcher import Launcher
 from tracker.daemon.link import OUTAGE, Answer, Events, Handover, Heartbeat, Question, Stop
@@ -52,7 +53,7 @@ class Worker:
         elif not self.link and not self.ended and time.monotonic() >= self._due:
             self._start(launcher)
 
-    def receive(self) -> Iterator[bytes | Events | Answer]:
+    def receive(self) -> Iterator[bytes | Events | Answer | Raised]:
         """One message, if the link is readable. A heartbeat is kept here."""
         try:
             message = self.link.recv() if self.link else None

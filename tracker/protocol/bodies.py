@@ -79,3 +79,5 @@ class Status(Head, Report):
     restarts: int
     events: NotRequired[int]
     counts: NotRequired[Fields]
+    counts_by_class: NotRequired[dict[str, Fields]]
+    undelivered: NotRequired[int]

@@ -12,6 +12,7 @@ from av.container import InputContainer
 
 from codebook.imaging.picture import check_size
 from tracker.video.address import Address
+from tracker.video.clips import Encoded, template_of
 from tracker.video.containers import open_container
 from tracker.video.conversion import to_picture
 from tracker.video.failures import explain
@@ -26,15 +27,14 @@ REPEAT_AFTER = 1.0  # seconds for which a URL's picture is passed over if it has
 
 def open_video(address: Address, options: SourceOptions) -> Source:
     container = open_container(address, options)
-    segment = LONGEST_SEGMENT if container.format.name == "hls" else 0.0
     video = Video(container, address, options)
     packets = _polled(video, address, options) if video.is_pictures and address.kind == "http" else video.packets()
     rate = options.fps or float(video.stream.guessed_rate or video.stream.average_rate or 0)
     # A URL can serve a recording too.
-    finite = not video.is_pictures and bool(container.duration) and ((container.size or 0) > 0 or bool(segment))
+    finite = not video.is_pictures and bool(container.duration) and ((container.size or 0) > 0 or bool(video.segment))
     live = address.live and not (address.kind == "http" and finite)
     return Source(
-        address.label, packets, rate if 0.1 <= rate <= 1000 else 25.0, video.stream.frames or None, live, segment
+        address.label, packets, rate if 0.1 <= rate <= 1000 else 25.0, video.stream.frames or None, live, video.segment
     )
 
 
@@ -57,6 +57,7 @@ class Video:
         self.stream, self._decoder, self._time_base = stream, stream.codec_context, float(stream.time_base or 0)
         self._decoder.thread_count = 1  # each further thread would hold back a frame
         name = container.format.name
+        self.segment = LONGEST_SEGMENT if name == "hls" else 0.0
         self.is_pictures = name in ("mpjpeg", "mjpeg", "image2") or name.endswith("_pipe")
         bare = av.format.Flags.no_timestamps in av.format.Flags(container.format.flags)
         self._untimed = self.is_pictures or (bare and not self._decoder.framerate)  # FFmpeg makes up 25 a second
@@ -66,6 +67,7 @@ class Video:
 
     def packets(self) -> Generator[Packet]:
         address, options = self._address, self._options
+        template = None if self.is_pictures or address.kind == "device" else template_of(self.stream)
         with closing(self._container), closing(self._demux()) as demuxed:
             for number, packet in enumerate(demuxed):
                 if number and packet.size and self._untimed and not (address.live or options.fps):
@@ -74,11 +76,15 @@ class Video:
                     self.latest = bytes(packet) or self.latest
                 arrival = time.monotonic()
                 key = packet.is_keyframe or self.is_pictures
-                yield Packet(self._time(packet.dts, arrival), key, packet.size, partial(self._decode, packet, arrival))
+                decode, encoded = (
+                    partial(self._decode, packet, arrival),
+                    Encoded(packet, template) if template else None,
+                )
+                yield Packet(self._time(packet.dts, arrival), key, packet.size, decode, encoded)
 
     def _demux(self) -> Generator["av.Packet[Any]"]:
         address, heard = self._address, time.monotonic()
-        timeout = self._options.timeout + (LONGEST_SEGMENT if self._container.format.name == "hls" else 0)
+        timeout = self._options.timeout + self.segment
         while True:
             try:
                 for packet in self._container.demux() if address.live else self._container.demux(self.stream):

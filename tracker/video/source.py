@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from codebook.errors import InputError
 from codebook.imaging.picture import Picture
+from tracker.video.clips import Encoded
 from tracker.video.clock import Clock
 
 
@@ -28,6 +29,7 @@ class Packet(NamedTuple):
     key: bool  # decoding can start here
     size: int
     decode: Callable[[], list[Frame]]
+    encoded: Encoded | None = None  # if a clip can hold it
 
 
 @dataclass(frozen=True)

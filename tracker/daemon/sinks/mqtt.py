@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
+from tracker.alerts.store import Raised
+from tracker.config.plan import Plan
 from tracker.config.schema import Mqtt
 from tracker.events.places import Places
 
@@ -31,7 +33,7 @@ class Sensor(NamedTuple):
     known_if: str | None  # a condition on the state; otherwise its value is unknown, which is not the same as 0
 
 
-def sensors(places: Places) -> Iterator[Sensor]:
+def sensors(places: Places, classes: list[str]) -> Iterator[Sensor]:
     live = "value_json.state == 'live'"
     yield Sensor("state", "State", "state", None, None)
     yield Sensor("tracks", "Tracks", "tracks", "measurement", live)
@@ -45,6 +47,15 @@ def sensors(places: Places) -> Iterator[Sensor]:
                 f"value_json.counts and '{name}' in value_json.counts.lines",
             )
             yield Sensor(f"line-{slug(name)}-{way}", f"{name} {way}", value, "total_increasing", logged)
+            for each in classes if len(classes) > 1 else ():
+                value = f"counts_by_class[{json.dumps(each)}].lines['{name}'].{way}"
+                yield Sensor(
+                    f"line-{slug(name)}-{way}-{slug(each)}", f"{name} {way} {each}", value, "total_increasing", logged
+                )
+
+
+def _device(camera: str, identifier: str) -> dict[str, Any]:
+    return {"identifiers": [identifier], "name": camera, "model": "houghtrack"}
 
 
 class Bridge:
@@ -76,14 +87,23 @@ class Bridge:
         for topic, text in (self._descriptions | self._states | {self._online: "online"}).items():
             self._client.publish(topic, text, retain=True)
 
-    def describe(self, cameras: dict[str, Places]) -> None:
+    def describe(self, cameras: dict[str, Plan]) -> None:
         """Announce these cameras' sensors, and withdraw any others that were announced."""
         descriptions = {}
-        for camera, places in cameras.items() if self._discovery else ():
+        for camera, plan in cameras.items() if self._discovery else ():
             device = f"houghtrack-{self._node}-{slug(camera)}"
-            for sensor in sensors(places):
+            for sensor in sensors(plan.places, list(plan.tunings)):
                 topic = f"homeassistant/sensor/{device}/{sensor.key}/config"
                 descriptions[topic] = json.dumps(self._description(camera, device, sensor))
+            if any(rule.picture for rule in plan.alerts.values()):
+                image = {
+                    "name": "Latest alert",
+                    "unique_id": f"{device}-alert",
+                    "image_topic": self._topic(camera, "picture"),
+                }
+                descriptions[f"homeassistant/image/{device}/alert/config"] = json.dumps(
+                    image | {"device": _device(camera, device)}
+                )
         states = {topic: text for topic, text in self._states.items() if topic.split("/")[2] in cameras}
         gone = dict.fromkeys((self._descriptions | self._states).keys() - descriptions.keys() - states.keys(), "")
         self._descriptions, self._states = descriptions, states
@@ -103,18 +123,31 @@ class Bridge:
             "value_template": f"{{{{ value_json.{sensor.value} }}}}",
             "availability": availability,
             "availability_mode": "all",
-            "device": {"identifiers": [device], "name": camera, "model": "houghtrack"},
+            "device": _device(camera, device),
         } | ({"state_class": sensor.state_class} if sensor.state_class else {})
 
     def status(self, body: dict[str, Any]) -> None:
         topic = self._topic(body["camera"], "state")
-        text = json.dumps({key: body.get(key) for key in ("state", "view", "trouble", "tracks", "occupancy", "counts")})
+        text = json.dumps(
+            {
+                key: body.get(key)
+                for key in ("state", "view", "trouble", "tracks", "occupancy", "counts", "counts_by_class")
+            }
+        )
         if self._states.get(topic) != text:
             self._states = self._states | {topic: text}
             self._client.publish(topic, text, retain=True)
 
     def event(self, body: dict[str, Any]) -> None:
         self._client.publish(self._topic(body["camera"], "event"), json.dumps(body), 1)
+
+    def alert(self, raised: Raised) -> None:
+        """A picture is not queued for a broker that is away, where thousands would fill the memory."""
+        alert, jpeg = raised
+        if jpeg:
+            self._client.publish(self._topic(alert.camera, "picture"), jpeg)
+        fields = {key: getattr(alert, key) for key in ("id", "rule", "camera", "time", "text", "event")}
+        self._client.publish(self._topic(alert.camera, "alert"), json.dumps(fields), 1)
 
     def _topic(self, camera: str, leaf: str) -> str:
         return f"houghtrack/{self._node}/{camera}/{leaf}"

@@ -1,12 +1,15 @@
 """Handing each result to the publisher, the event log, MQTT and the daemon's own log."""
 
 import logging
+import os
 import time
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from codebook.errors import InputError
+from tracker.alerts.store import Raised
 from tracker.config.loading import Config
 from tracker.config.plan import Plan
 from tracker.daemon.link import BEAT
@@ -20,6 +23,9 @@ from tracker.events.unfinished import closing_events
 from tracker.protocol.bodies import Fields
 from tracker.protocol.messages import Message, compose
 
+if TYPE_CHECKING:
+    from tracker.daemon.sinks.alerts import Alerts
+
 log = logging.getLogger(__name__)
 
 
@@ -28,28 +34,42 @@ class Sinks:
         self._config, self._sockets = config, sockets
         self.event_log: EventLog | None = None
         self.statuses: dict[str, Fields] = {}  # the latest of each camera; replaced whole, for other threads
+        self._alerts: Alerts | None = None
         self._lock: StateLock | None = None
         self._logged: dict[str, tuple[str | None, str | None]] = {}
         self._announced: dict[str, float] = {}
         self._last_heard: dict[str, float] = {}  # Unix seconds at which each camera's process last reported
         self._bridge = Bridge(config.mqtt, config.mqtt.secret(config.folder)) if config.mqtt else None
 
-    def prepare(self, plans: Collection[Plan]) -> None:
+    def prepare(self, config: Config, plans: Collection[Plan]) -> None:
         """The state folder is left alone until some camera has a scene to keep, or makes events."""
-        if not self._lock and any(plan.counts or plan.address.live for plan in plans):
+        if not self._lock and (config.alerts or any(plan.counts or plan.address.live for plan in plans)):
             lock = StateLock(self._config.state_folder)
             lock.hold()
             self._lock = lock
         if not self.event_log and any(plan.counts for plan in plans):
             state = self._config.state
             self.event_log = EventLog(self._config.event_log, state.keep_days * 86400, state.keep_events)
+        if config.alerts or self._alerts or os.path.isdir(config.alert_folder):  # old pictures must still expire
+            from tracker.daemon.sinks.alerts import Alerts, read_receivers  # Apprise is slow to import
+
+            self._next_alerts = config, read_receivers(config)
+            self._alerts = self._alerts or Alerts(config)
 
     def adopt(self, plans: dict[str, Plan]) -> None:
         self.statuses = {name: body for name, body in self.statuses.items() if name in plans}
         self._logged = {name: entry for name, entry in self._logged.items() if name in plans}
         self._announced = dict.fromkeys(plans, time.monotonic())
         if self._bridge:
-            self._bridge.describe({name: plan.places for name, plan in plans.items()})
+            self._bridge.describe(plans)
+        if self._alerts:
+            self._alerts.adopt(*self._next_alerts)
+
+    def add_alert(self, raised: Raised) -> None:
+        assert self._alerts
+        self._alerts.outbox.post(*raised)
+        if self._bridge:
+            self._bridge.alert(raised)
 
     def add_events(self, events: list[Fields]) -> None:
         assert self.event_log
@@ -67,6 +87,8 @@ class Sinks:
         """Keep the lock, and end each track and visit that no process can: its own, or a former daemon, died."""
         if self._lock:
             self._lock.hold()
+        if self._alerts:
+            self._alerts.tend()
         if not self.event_log:
             return
         self.flush()
@@ -95,8 +117,18 @@ class Sinks:
             if self.event_log.loaded:
                 extra["events"] = self.event_log.sequences.get(name, 0)
                 extra["counts"] = self.event_log.counts(name, worker.plan.places)
+                extra["counts_by_class"] = {
+                    each: self.event_log.counts(name, worker.plan.places, each) for each in worker.plan.tunings
+                }
+        worst = trouble(report)
+        if self._alerts:
+            for alert in self._alerts.of_trouble(name, worst):
+                self.add_alert(Raised(alert, None))
+            report["warning"] = report["warning"] or self._alerts.outbox.fault
+            extra["undelivered"] = self._alerts.undelivered[name]
+            worst = trouble(report) or ("alerts cannot be delivered" if extra["undelivered"] else None)
         sequence = last["sequence"] + 1 if last and last["run"] == worker.run else 1
-        message = compose("status", name, worker.run, sequence, time.time(), **report, trouble=trouble(report), **extra)
+        message = compose("status", name, worker.run, sequence, time.time(), **report, trouble=worst, **extra)
         self.statuses = self.statuses | {name: message.body}
         self._sockets.publish(message.pack())
         if self._bridge:
@@ -106,6 +138,8 @@ class Sinks:
     def close(self) -> None:
         """Raises InputError if some events never reached the log."""
         self.tend(())
+        if self._alerts:
+            self._alerts.outbox.close()
         if self._bridge:
             self._bridge.close()
         if event_log := self.event_log:

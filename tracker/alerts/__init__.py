@@ -1,0 +1,1 @@
+"""Alerts: which events matter, their pictures and clips, and sending them."""

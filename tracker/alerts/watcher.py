@@ -1,0 +1,132 @@
+"""In a camera's process: raising alerts from its events, with a picture of the track and a clip round the moment."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from codebook.imaging.boxes import cut_to
+from codebook.imaging.picture import Picture
+from tracker.alerts.rules import Rule
+from tracker.alerts.store import Alert, AlertStore, Raised, new_id
+from tracker.core.target import Track
+from tracker.protocol.bodies import Fields
+from tracker.video import drawing
+from tracker.video.clips import RecentPackets, as_mp4
+from tracker.video.source import Packet
+
+BEFORE, AFTER = 5.0, 5.0  # seconds of a clip
+VIEWS, VIEW_EVERY = 6, 0.5  # recent pictures to choose from, and the seconds between them
+COMING_IN = 0.8  # seconds that a new track gets to come wholly into view, before its picture is chosen
+PICTURE_WIDTH = 1280  # at most
+MAX_UNFINISHED = 8  # clips
+VERBS = {"start": "appeared", "enter": "entered", "linger": "is lingering in", "cross": "crossed"}
+
+
+class View(NamedTuple):
+    time: float
+    picture: Picture
+    tracks: list[Track]
+
+
+def in_words(event: Fields) -> str:
+    words = [event.get("kind") or event["class"], VERBS[event["type"]], event.get("line") or event.get("zone")]
+    inside = event.get("occupancy", 0) > 1 and f"({event['occupancy']} inside)"
+    return " ".join(filter(None, [*words, event.get("direction"), inside]))
+
+
+def clarity(view: View, track: Track) -> float:
+    """A sure and large box shows most, if it lies in the picture."""
+    inside = cut_to(np.array([track.box]), view.picture.width, view.picture.height)[0, 2:].prod()
+    return float(track.score * inside / math.sqrt(track.box[2] * track.box[3]))
+
+
+class AlertWatcher:
+    def __init__(self, store: AlertStore) -> None:
+        self.rules: dict[str, Rule] = {}
+        self.warning: str | None = None
+        self._store, self._writer = store, ThreadPoolExecutor(1)
+        self._views: deque[View] = deque(maxlen=VIEWS)
+        self._packets, self._rate = RecentPackets(BEFORE + AFTER + 1), 25.0
+        self._unfinished: deque[tuple[str, float]] = deque()  # clips: each alert, and when it was raised
+        self._waiting: dict[tuple[str, str], Fields] = {}  # by rule and visit, entries that have not lasted long enough
+        self._raised_at: dict[str, float] = {}
+
+    def hear(self, packet: Packet, rate: float) -> None:
+        if packet.encoded and packet.size and any(rule.clip for rule in self.rules.values()):
+            self.finish_clips(everything=not self._packets.is_continued_by(packet.encoded))
+            self._packets.add(packet.encoded, packet.key, time.monotonic())
+            self._rate = rate
+
+    def see(self, picture: Picture, tracks: list[Track]) -> None:
+        """The last view is always the latest picture."""
+        if any(rule.picture for rule in self.rules.values()):
+            if len(self._views) > 1 and self._views[-1].time - self._views[-2].time < VIEW_EVERY:
+                self._views.pop()
+            self._views.append(View(time.monotonic(), picture, tracks))
+
+    def judge(self, events: list[Fields], occupancy: dict[str, int], now: float) -> Iterator[Raised]:
+        """Call for each analysed frame. `now` is its time, as events give that."""
+        for event in events:
+            for name, rule in self.rules.items():
+                if rule.concerns(event):
+                    self._waiting[name, event.get("visit") or f"{event['track']} {event.get('line')}"] = event
+                elif event["type"] == "leave":
+                    self._waiting.pop((name, event["visit"]), None)
+        ended = {event["track"] for event in events if event["type"] == "end"}
+        for (name, which), event in list(self._waiting.items()):
+            if name not in self.rules:
+                del self._waiting[name, which]
+                continue
+            rule, inside = self.rules[name], occupancy.get(event.get("zone", ""), 0)
+            if self._is_due(rule, event, now - event["time"], inside, ended):
+                del self._waiting[name, which]
+                event = event | {"occupancy": inside} if rule.after else event
+                rested = time.monotonic() - self._raised_at.get(name, -math.inf) >= rule.cooldown
+                if rested and rule.is_armed(now) and (rule.above is None or event["occupancy"] > rule.above):
+                    yield self._raise(name, rule, event, now)
+
+    def finish_clips(self, everything: bool = False) -> None:
+        """Write those that are due, on another thread."""
+        while self._unfinished and (everything or time.monotonic() - self._unfinished[0][1] >= AFTER):
+            self._finish_oldest()
+
+    def close(self) -> None:
+        self.finish_clips(everything=True)
+        self._writer.shutdown()
+
+    @staticmethod
+    def _is_due(rule: Rule, event: Fields, waited: float, inside: int, ended: set[int]) -> bool:
+        if rule.on == "start" and rule.picture:
+            return waited >= COMING_IN or event["track"] in ended
+        return not rule.after or (waited >= rule.after and inside > 0)
+
+    def _raise(self, name: str, rule: Rule, event: Fields, now: float) -> Raised:
+        self._raised_at[name] = time.monotonic()
+        shown = {key: value for key, value in event.items() if key not in ("version", "sequence", "camera")}
+        alert = Alert(id=new_id(now), rule=name, camera=event["camera"], time=now, text=in_words(event), event=shown)
+        if rule.clip:
+            self._unfinished.append((alert.id, time.monotonic()))
+            if len(self._unfinished) > MAX_UNFINISHED:
+                self._finish_oldest()
+        return Raised(alert, self._best_picture(event["track"]) if rule.picture and self._views else None)
+
+    def _best_picture(self, number: int) -> bytes:
+        sightings = [
+            (view, track) for view in self._views for track in view.tracks if track.id == number and track.seen
+        ]
+        view, track = max(sightings, key=lambda each: clarity(*each)) if sightings else (self._views[-1], None)
+        return drawing.jpeg(drawing.render(view.picture, [track] if track else view.tracks, PICTURE_WIDTH))
+
+    def _finish_oldest(self) -> None:
+        alert, raised_at = self._unfinished.popleft()
+        if packets := self._packets.since(raised_at - BEFORE):
+            writing = self._writer.submit(lambda: self._store.write(alert, ".mp4", as_mp4(packets, self._rate)))
+            writing.add_done_callback(self._note_outcome)
+
+    def _note_outcome(self, writing: Future[None]) -> None:
+        self.warning = f"an alert's clip cannot be saved: {error}" if (error := writing.exception()) else None
