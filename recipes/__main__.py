@@ -35,7 +35,7 @@ def fetch(origin: str, folder: Path) -> None:
 @click.argument("images", type=FOLDER)
 @click.argument("output", type=FOLDER)
 @click.option("--sources", type=click.Path(exists=True, path_type=Path), default=SOURCES, help="The list of sets.")
-@click.option("--minutes", default=90.0, show_default=True, help="For how long to train.")
+@click.option("--minutes", default=110.0, show_default=True, help="For how long to train.")
 @click.option("--processes", default=2, show_default=True, help="How many train at once, on shared weights.")
 @click.option("--resume", default=0.0, help="Go on from OUTPUT/network.pt, at this share of the schedule.")
 @click.option("--crops", default=30_000, show_default=True, help="How many the exemplars are chosen from.")

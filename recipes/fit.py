@@ -1,7 +1,7 @@
 """The training loop."""
 
 import time
-from collections import Counter, deque
+from collections import defaultdict, deque
 from itertools import accumulate, count
 from multiprocessing import get_context
 from pathlib import Path
@@ -68,7 +68,7 @@ class Curriculum:
         self._photos, self._random = photos, random
         self._objects = [(n, label) for n, photo in enumerate(photos) for label in photo.labels if label.trust]
         worths = [worth(photos[n], label) for n, label in self._objects]
-        totals: Counter[int] = Counter()
+        totals: defaultdict[int, float] = defaultdict(float)
         for (n, _), each in zip(self._objects, worths, strict=True):
             totals[id(photos[n].source)] += each
         shares = [photos[n].source.share / totals[id(photos[n].source)] for n, _ in self._objects]

@@ -60,7 +60,7 @@ def test_particles_keep_both_modes_of_a_split_posterior():
         np.array([[-40.0, 0, 0, 0], [40, 0, 0, 0]]),
     )
     particles.resample(
-        cloud, 1000.0, boxes, np.ones((2, 2)), np.array([0.75, 0.25]), particles.draw_noise(1, random)[1][0]
+        cloud, 1000.0, boxes, np.ones((2, 2)), np.array([0.75, 0.25]), particles.draw_noise(1, random)[0]
     )
     assert [(abs(cloud[0, 0] - x) < 5).sum() for x in (-40, 40)] == [48, 16]
 
@@ -78,6 +78,8 @@ def test_a_patch_votes_only_if_nearer_the_class_and_its_box_is_scaled_and_moved(
     boxes, qualities = exemplars.hypotheses(Window(codes, np.array([100.0, 200, 2])))
     assert boxes.tolist() == [[100, 192, 20, 40], [116, 192, 20, 40]]
     assert qualities.tolist() == [2, 0]
+    verdict = exemplars.verdict(Window(codes, np.array([100.0, 200, 2])), np.array([100.0, 192, 26, 40]))
+    assert (verdict.agreeing, verdict.support) == (1, pytest.approx((1 / 2 + (2 + 0) / 10) / 2))  # it holds two patches
 
 
 def test_cluster_merge_prune_ranks_by_qd_then_qh_and_keeps_people_who_overlap():

@@ -3,12 +3,15 @@
 import cv2
 import numpy as np
 import pytest
+import scipy.ndimage
+import scipy.special
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose
 
 from codebook.detection import lsh, voting
 from codebook.detection.clusters import cluster_merge_prune, consensus
-from codebook.detection.descriptor import Windows
+from codebook.detection.descriptor import Window, Windows
+from codebook.detection.kinds import KindVotes
 from codebook.imaging import boxes as geometry
 from codebook.imaging import windows
 from codebook.imaging.boxes import BY_AREA, BY_FIT, BY_HEIGHT
@@ -168,3 +171,29 @@ def test_descend_solves_ridge_regression_and_leaves_met_margins_alone(random):
     )
     learning.descend(samples, gaps, -np.sign(gaps), 0.5, orders, np.zeros(30), untouched := np.zeros(129, "f"))
     assert not untouched.any()
+
+
+def test_a_levelled_window_is_the_same_in_the_dark_and_stays_grey_past_the_edge(random):
+    image = cv2.resize(random.integers(0, 256, (6, 8, 1), np.uint8).repeat(3, 2), (160, 120))
+    placement = np.array([[-16.0, 8, 1]])
+    plain, levelled = (
+        windows.cut(Picture.from_bgr(image), placement, (12, 12), each)[0, ..., :4] for each in (False, True)
+    )
+    inside = plain[:, 8:].astype(float)
+    expected = 128 + (inside - inside.mean()) * windows.CONTRAST / (inside.std() + windows.NOISE)
+    assert (abs(levelled[:, 8:] - expected.clip(0, 255)).max() < 3, np.unique(levelled[:, :8]).tolist()) == (
+        True,
+        [128],
+    )
+    dark = windows.cut(Picture.from_bgr(image // 2), placement, (12, 12), True)[0, ..., :4]
+    assert abs(dark - levelled.astype(float)).mean() < 6
+
+
+def test_kind_votes_are_a_softmax_of_a_correlation(random):
+    codes, votes = random.integers(0, 256, (6, 7, 8), np.uint8), random.normal(0, 0.02, (3, 5, 64, 3)).astype("f")
+    signs, (row, column) = np.unpackbits(codes, 2, bitorder="little") * 2.0 - 1, random.integers(0, 6, 2)
+    sums = [scipy.ndimage.correlate(signs, votes[..., kind], mode="constant")[row, column, 32] for kind in range(3)]
+    found = KindVotes(votes, np.ones(3, "f")).probabilities(
+        Window(codes, np.array([0.0, 0, 1])), np.array([8.0 * column, 8 * row, 8, 8])
+    )
+    np.testing.assert_allclose(found, scipy.special.softmax(sums), rtol=1e-4)

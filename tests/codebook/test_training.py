@@ -91,10 +91,9 @@ def test_something_fast_keeps_one_id(folder):
     assert len(seen) > 10
 
 
-def test_models_with_one_descriptor_share_a_search(folder):
+def test_a_trained_class_shares_the_search_of_a_packaged_one(folder):
     cart = Model.load(folder / "cart.npz")
-    other = houghtrack.train("figure", [(STANDING.render(0), [STANDING.truth(0)[0]])], exemplars_only=True)
-    tracker = houghtrack.Tracker(cart, other)
+    tracker = houghtrack.Tracker(cart, "person")
     tracker.update(STANDING.render(0), 0)
     assert [len(sets) for _, sets in tracker._tracker._searches] == [2]
 

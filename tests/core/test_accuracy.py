@@ -8,9 +8,12 @@ import numpy as np
 import pytest
 
 import houghtrack
+from codebook.detection.model import PACKAGED
+from codebook.detection.shared import FOLDER
 from codebook.imaging.boxes import pairwise_iou
 from codebook.imaging.picture import Picture
 from harness.videos import BLUE, PASSING, RED, STANDING, YELLOW
+from tests import carts
 from tracker.core.settings import ONE_TARGET, Settings
 from tracker.core.tracker import Tracker
 from tracker.video.demo import DEMO
@@ -183,3 +186,33 @@ def test_many_short_lives_leave_nothing_behind(person):
 def test_targets_are_limited(person):
     tracker, stage = Tracker([person], Settings(max_targets=1)), SCENES["crossing"][0]
     assert max(len(tracker.step(Picture.from_bgr(stage.render(n / 10)), n / 10)) for n in range(15)) == 1
+
+
+def test_somebody_who_bolts_after_standing_still_keeps_their_id(person):
+    bolting = Walker(((0, 0.2, 0.8), (3, 0.2, 0.8), (4.3, 0.9, 0.8)), 0.4, RED)
+    frames = play(person, SyntheticScene((bolting,), 4.2))
+    assert (quality(frames)[1], frames[-1][1][0].box[0]) == (1, pytest.approx(frames[-1][0][0][0], abs=15))
+
+
+def test_a_chosen_thing_of_no_class_does_not_drift_survives_dimming_and_ends_when_it_has_gone(person):
+    empty, box = SyntheticScene((), 1).render(0), np.array([300.0, 200, 110, 68])
+    there = empty.copy()
+    carts.draw_cart(there, box, (200, 160, 30))
+    tracker, states = Tracker([person], Settings()), []
+    for n in range(260):
+        picture = Picture.from_bgr(there if n < 100 else (there if n < 160 else empty) // 2)
+        tracks = tracker.step(picture, n / 10)
+        if n == 0:
+            tracker.follow(picture, box, 0.0)
+        elif n < 160:
+            assert (tracks[0].seen, tracks[0].box) == (True, pytest.approx(box, abs=4))
+        else:
+            states += [track.seen for track in tracks]
+    assert (any(states), tracks) == (False, [])
+
+
+def test_all_packaged_classes_share_one_search_and_a_person_is_none_of_the_others():
+    tracker = houghtrack.Tracker(*PACKAGED)
+    names = {track.name for n in range(20) for track in tracker.update(PASSING.render(n / 10), n / 10)}
+    assert (names, [len(sets) for _, sets in tracker._tracker._searches]) == ({"person"}, [4])
+    assert sum(path.stat().st_size for path in FOLDER.rglob("*.npz")) < 20e6

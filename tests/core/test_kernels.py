@@ -11,12 +11,13 @@ from scipy.interpolate import RegularGridInterpolator
 from codebook.imaging.picture import Picture
 from tests.references import iou, middles, seeded, shared, some_boxes, suppress
 from tracker.core import association, detections, frame_difference, particles, pose, search
+from tracker.core.background import paint
 from tracker.core.colour_votes import colour_votes
+from tracker.core.glance import alone
 from tracker.core.motion_model import WALKING
 from tracker.core.scale_prior import BANDS, ScalePrior
 from tracker.core.smoother import Smoother
 from tracker.core.target import NO_BOXES
-from tracker.core.target_set import alone
 
 pytestmark = seeded
 
@@ -87,7 +88,7 @@ def test_particles_drift_weigh_and_update_as_a_kalman_filter_would(random):
     reference.update(33.0, variance)
     before, after, densities = [], [], []
     boxes, variances = np.array([[13.0, 0, 40, 100], [3, 0, 40, 100], [900, 0, 40, 100]]), np.full((3, 2), variance)
-    for drift_noise, resample_noise in zip(*particles.draw_noise(200, random), strict=True):
+    for drift_noise, resample_noise in particles.draw_noise(400, random).reshape(200, 2, 2, 2, -1):
         cloud = particles.scatter(box, WALKING.at_birth, random)
         particles.drift(cloud, WALKING.wander, drift_noise, 100.0, elapsed, np.array([3.0, 0]), False)
         before.append(cloud[0].copy())
@@ -162,7 +163,9 @@ def test_the_search_wants_tiles_with_motion_that_no_known_box_explains(random):
     moved, cores = np.zeros((40, 80), np.uint8), np.array([[80.0 * n, 0, 79, 159] for n in range(4)])
     row = random.integers(10, 20)
     moved[row : row + 10, 5:10] = moved[row : row + 10, 25:30] = moved[row, 45:51] = 1
-    wanted = search.unexplained_motion(moved, 4, np.array([[100.0, 4 * row, 20, 40]]), cores, np.full(4, 160.0))
+    wanted = search.motion_in_tiles(
+        moved & ~paint(moved.shape, np.array([[25.0, row, 5, 10]]), 0.1), 4, cores, np.full(4, 160.0)
+    )
     assert_allclose(wanted, [1, 0, 0.25, 0])  # much; explained; half of enough; none
     need = np.zeros(4)
     taken = np.concatenate([search.neediest(need, wanted, np.ones(4), 0.5, 0.02, 2) for _ in range(100)])

@@ -9,10 +9,10 @@ from scipy.ndimage import map_coordinates
 from codebook.detection.descriptor import Windows
 from tests.references import seeded, shared, some_boxes
 from tracker.core import colour_votes, particles, patch_votes
+from tracker.core.judge import crowded
 from tracker.core.motion_model import WALKING
 from tracker.core.patch_votes import PARTS, Patches, PatchModel
 from tracker.core.target import NO_BOXES
-from tracker.core.target_set import nested
 
 pytestmark = seeded
 ONE = np.ones(1, bool)
@@ -100,4 +100,6 @@ def test_nested_means_mostly_within_a_larger_box(random):
     boxes = some_boxes(random, 40)
     areas = boxes[:, 2:].prod(1)
     expected = ((shared(boxes, boxes) > 0.75 * areas[:, None]) & (areas > 1.5 * areas[:, None])).any(1)
-    assert [nested(box, boxes) for box in boxes] == expected.tolist()
+    assert_allclose(
+        [crowded(box, boxes) for box in boxes], np.column_stack([shared(boxes, boxes).sum(1) / areas, expected])
+    )

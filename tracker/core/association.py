@@ -6,20 +6,24 @@ import lap
 import numpy as np
 
 from codebook.arrays import Array, Boxes, Flags, Indices, Scores
-from codebook.imaging.boxes import pairwise_iou
+from codebook.imaging.boxes import pairwise_iou, shared_area
 from codebook.jit import kernel
 from tracker.core import particles
 from tracker.core.detections import Detections
 from tracker.core.settings import Settings
-from tracker.core.target import State, Target
+from tracker.core.target import State, Target, boxes_of
 
 OFFSET = 30.0  # keeps the assignment's costs positive
 TENTATIVE_WEIGHT = 0.34  # of an unconfirmed target's evidence, beside a confirmed one's
 SHARE_BONUS = 0.02  # an instance share above the usual counts for no more than this
 RIVAL_DENSITY = 0.05  # from which a detection is near enough to be a rival
 LEAST_APPEARANCE = 0.02  # colours alone cannot cut the odds further, for a target that was seen in the last frame
+YOUNG = 5  # detections
+PART = 0.6  # what it counts for to lie wholly within a box, beside an IoU
 KNOWN = 3  # updates after which an instance model can find its target again
 RETURN_SLACK = 0.08  # how far below its usual share a lost target's may be, in a new one that is taken for it
+COURSE_SLACK = 0.2  # and in one that is on its course, which may still be half hidden
+ON_COURSE = 0.5, 0.25  # across and down, in its size
 
 
 class Assignment(NamedTuple):
@@ -80,9 +84,13 @@ def assign(odds: Array) -> Assignment:
     return Assignment(detections, targets, free / (free.sum(1, keepdims=True) + 1))
 
 
-def assign_by_overlap(expected: Boxes, boxes: Boxes, least: float) -> Indices:
-    """For each expected box, one that overlaps it by more than `least`, or -1."""
-    return assign(pairwise_iou(expected, boxes) / least).detections
+def assign_by_overlap(targets: list[Target], boxes: Boxes, least: float) -> Indices:
+    """For each target, a box that overlaps it by more than `least`, or -1. A young one may have been only a part."""
+    overlaps = pairwise_iou(boxes_of(targets), boxes)
+    for target, row in zip(targets, overlaps, strict=True):
+        if target.detections < YOUNG:
+            row[:] = np.maximum(row, [PART * shared_area(target.box, box) / target.box[2:].prod() for box in boxes])
+    return assign(overlaps / least).detections
 
 
 def find_anywhere(target: Target, detections: Detections, unclaimed: Flags) -> int | None:
@@ -104,13 +112,22 @@ def could_have_reached(old: Target, new: Target) -> bool:
     return bool(near and abs(np.log(new.box[3] / was[3])) < 0.25 + 0.03 * gap)
 
 
-def reidentify(new: Target, targets: list[Target]) -> Target | None:
+def is_on_course(old: Target, new: Target, settings: Settings) -> bool:
+    """Whether `new` began just after `old` was lost, and about where that was heading."""
+    if old.state is not State.CONFIRMED or not 0 < new.born - old.seen_at < settings.watch:
+        return False
+    off = abs(new.box[:2] + new.box[2:] / 2 - old.box[:2] - old.box[2:] / 2) / max(old.box[2:])
+    return bool((off < ON_COURSE).all() and abs(np.log(new.box[3] / old.box[3])) < 0.35)
+
+
+def reidentify(new: Target, targets: list[Target], settings: Settings) -> Target | None:
     """A target that was lost before `new` was born, could have got there, and owns its entries."""
-    best, least = None, -RETURN_SLACK
+    best, best_merit = None, 0.0
     for old in targets:
-        lost = old.state is State.CONFIRMED and old.seen_at < new.born
-        if lost and old.instance.updates > KNOWN and could_have_reached(old, new):
-            merit = old.instance.share_of(new.instance) - old.instance.usual_share
-            if merit > least:
-                best, least = old, merit
+        if old.state is not State.CONFIRMED or old.seen_at >= new.born or old.instance.updates <= KNOWN:
+            continue
+        if (on_course := is_on_course(old, new, settings)) or could_have_reached(old, new):
+            slack = COURSE_SLACK if on_course else RETURN_SLACK
+            if (merit := old.instance.share_of(new.instance) - old.instance.usual_share + slack) > best_merit:
+                best, best_merit = old, merit
     return best

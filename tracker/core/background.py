@@ -24,7 +24,7 @@ class Background:
         self._never_seen = np.zeros((1, 1), np.uint8)  # and for each that a target has hidden from the start
         self._levels: Thumbnail = np.empty((0, 0), np.float32)
         self._noise = self._levels
-        self._cell, self._age = 1, 0.0
+        self._cell, self._age, self._trust = 1, 0.0, 1.0
 
     def observe(self, difference: FrameDifference, known: Boxes, elapsed: float) -> None:
         """Nothing is learned under the `known` boxes, so that somebody who stands still keeps standing out."""
@@ -44,6 +44,7 @@ class Background:
             np.copyto(self._levels, thumbnail, where=self._never_seen > tracked)
             self._never_seen &= tracked
         subtract(thumbnail, tracked, adapting, absorbing, self._levels, self._noise, self.foreground)
+        self._trust = max(0.0, 1 - float(difference.moved.mean()) / LOST) if difference.panning else 1.0
 
     def _follow_camera(self, shift: Vector, thumbnail: Thumbnail) -> None:
         """What comes into view is taken as it is. Edges never line up exactly, so they count as noisy."""
@@ -53,8 +54,8 @@ class Background:
         self._noise = np.maximum(cv2.warpAffine(self._noise, matrix, size), MISALIGNMENT * edges)
 
     def share(self, box: Box) -> float:
-        """How much of a box stands out."""
-        return moved_share(self.foreground, box / self._cell)
+        """How much of a box stands out. That counts for less while a moving camera makes much of the picture do so."""
+        return self._trust * moved_share(self.foreground, box / self._cell)
 
     def blobs(self, known: Boxes) -> Boxes:
         """Round each patch of foreground that none of the `known` boxes explains."""

@@ -30,10 +30,9 @@ def scatter(box: Box, spread: Array, random: np.random.Generator) -> Cloud:
     return cloud
 
 
-def draw_noise(clouds: int, random: np.random.Generator) -> tuple[Array, Array]:
-    """The noise for each cloud's `drift`, and that for its `resample`. One draw for all is quicker than many."""
-    noise = random.standard_normal((clouds, 2, 2, 2, COUNT // 2))
-    return noise[:, 0], noise[:, 1]
+def draw_noise(clouds: int, random: np.random.Generator) -> Array:
+    """The `Noise` for each of so many clouds."""
+    return random.standard_normal((clouds, 2, 2, COUNT // 2))
 
 
 @kernel

@@ -21,6 +21,7 @@ from tracker.core.target import NO_BOXES
 
 OPENING = 64  # tiles that the first frame may take
 BURST = 12  # and any later one
+PANNING = 1.5  # times as many tiles, for a camera that moves
 BLOBS_A_FRAME = 3  # that are looked at, at most
 MAX_CANDIDATES = 30  # in one frame
 ENOUGH_MOTION = 0.1  # the share of an object's area that must move for a tile to be fully wanted
@@ -112,9 +113,10 @@ class Search:
         self._reweigh_in -= elapsed
         if self._reweigh_in <= 0 and len(known):
             self._reweigh()
-        earned = elapsed * s.tiles_a_second * self._pace * (3 if difference.panning else 1)
+        earned = elapsed * s.tiles_a_second * self._pace * (PANNING if difference.panning else 1)
         self._credit = min(self._credit + earned, max(self._credit, BURST * self._pace))
-        motion = unexplained_motion(difference.moved, difference.cell, known, self._cores, self._enough)
+        unexplained = difference.moved & ~paint(difference.moved.shape, known / difference.cell, 0.1)
+        motion = motion_in_tiles(unexplained, difference.cell, self._cores, self._enough)
         if difference.relit:  # everything has changed, which is worth one look at the likeliest tiles and no more
             motion[:], self._need = 0, np.maximum(self._need, self._weights)
         chosen = neediest(
@@ -145,13 +147,12 @@ def novel(boxes: Boxes, scores: Scores, known: Boxes) -> Boxes:
 
 
 @kernel
-def unexplained_motion(moved: Array, cell: int, known: Boxes, cores: Boxes, enough: Array) -> Array:
-    """For each tile, from 0 to 1, how much moved in it that no known box explains."""
-    unexplained = moved & ~paint(moved.shape, known / cell, 0.1)
+def motion_in_tiles(moved: Array, cell: int, cores: Boxes, enough: Array) -> Array:
+    """For each tile, from 0 to 1, how much moved in it."""
     rows, columns = moved.shape
     sums = np.zeros((rows + 1, columns + 1), np.int32)
     for row in range(rows):
-        total, marks, above, line = 0, unexplained[row], sums[row, 1:], sums[row + 1, 1:]
+        total, marks, above, line = 0, moved[row], sums[row, 1:], sums[row + 1, 1:]
         for column in range(columns):
             total += marks[column]
             line[column] = above[column] + total

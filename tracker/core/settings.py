@@ -14,28 +14,32 @@ class Settings:
 
     # Searching
     blobs_a_second: float = 14.0  # looks at what stands out from the background, at most
-    tiles_a_second: float = 25.0  # at most; a camera that moves gets three times as many
+    tiles_a_second: float = 25.0  # at most; a camera that moves gets more
     busy_rate: float = 9.0  # how many times a second a tile with unexplained motion is wanted
     sweep: float = 10.0  # how long a tile without motion waits, at least
-    candidate_score: float = 0.22  # in a tile, to earn a close-up
+    candidate_score: float = 0.27  # in a tile, to earn a close-up
 
     # Detecting
     floor: float = 0.15  # a lower maximum is not noticed
+    weak: float = 0.3  # a lower one can only go on with a target that predicts it well
     strong: float = 0.36  # a higher one teaches instance models, hides what is behind it, and can end a hidden spell
     glance: float = 0.2  # for how long a lone target may go by its own colours, with no close-up
     glance_score: float = 0.6  # if its last detection scored so much
 
-    # Starting and confirming. A target's confidence is the sum of its detections' scores, each less a penalty.
-    birth_score: float = 0.52
+    # Judging. A detection's score is adjusted by these.
     exemplars: bool = True  # otherwise everything counts as having the usual support
     verdicts_a_second: float = 8.0  # of the exemplars, at most, beside those that start a target
-    support_weight: float = 1.1  # of the exemplars' support, beside a score
-    penalty_tentative: float = 0.52
-    penalty_confirmed: float = 0.36
+    support_weight: float = 1.1  # of the exemplars' support, over or under the class's usual
+    bonus_if_foreground: float = 0.2  # for what stands out from the background
+    greatest_bonus: float = 0.3  # of those two together
+    penalty_if_small: float = 0.6  # for each octave by which it has too few pixels
+    penalty_if_nested: float = 0.2  # for what lies within another target's box
+
+    # Starting and confirming. A target's confidence is the sum of its adjusted scores, each less a penalty.
+    birth_score: float = 0.52  # once adjusted
+    penalty_tentative: float = 0.56
+    penalty_confirmed: float = 0.44
     penalty_if_still: float = 0.03  # more for what has never moved, like a post
-    bonus_if_foreground: float = 0.2  # less, and a lower birth score, for what stands out from the background
-    penalty_if_small: float = 0.6  # more for each octave by which it has too few pixels
-    penalty_if_nested: float = 0.2  # more for what lies within another target's box
     penalty_if_missed: float = 0.3  # for a frame in which a tentative target is not detected
     penalty_if_own: float = 0.15  # for one in which only a target's own votes find it
     confirming_confidence: float = 0.2
@@ -46,7 +50,6 @@ class Settings:
     # Associating
     miss_density: float = 0.022  # the evidence that a detection must beat, or the target counts as missed
     sudden_chance: float = 0.06  # that a target changes its speed or shape at once, from one frame to the next
-    leftover_score: float = 0.3  # the score, and
     leftover_overlap: float = 0.4  # the IoU from which a missed target takes a detection that nothing else wants
     appearance_gain: float = 23.0  # log-odds for a whole unit of instance share
     own_gain: float = 100.0  # the same, between the cells of a target's own voting image

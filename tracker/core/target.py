@@ -71,7 +71,8 @@ class Target:
         slowing = time - self.seen_at > SLOWING_AFTER
         particles.drift(self.cloud, self.motion_model.wander, noise, self.box[3], elapsed, camera_shift, slowing)
 
-    def resample(self, boxes: Boxes, variances: Array, posterior: Array, noise: particles.Noise) -> None:
+    def resample(self, boxes: Boxes, variances: Array, posterior: Array) -> None:
+        noise = particles.draw_noise(1, self._random)[0]
         particles.resample(self.cloud, self.box[3], boxes, variances, posterior, noise)
 
     def startle(self, box: Box, elapsed: float) -> None:

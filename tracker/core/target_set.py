@@ -1,6 +1,5 @@
 """The targets of one class, from birth to end."""
 
-import math
 from collections.abc import Iterator
 from itertools import compress
 
@@ -10,32 +9,33 @@ from codebook.arrays import Array, Box, Boxes, Flags
 from codebook.detection.descriptor import Window
 from codebook.detection.model import Model
 from codebook.errors import InputError
-from codebook.imaging.boxes import covered, iou, pairwise_iou, scale_of, shared_area
+from codebook.imaging.boxes import covered, pairwise_iou
 from codebook.imaging.picture import Picture
-from codebook.jit import kernel
 from tracker.core import chosen, own_peak, particles
-from tracker.core.association import KNOWN, assign, assign_by_overlap, densities, evidence, find_anywhere, reidentify
+from tracker.core.association import (
+    KNOWN,
+    assign,
+    assign_by_overlap,
+    densities,
+    evidence,
+    find_anywhere,
+    is_on_course,
+    reidentify,
+)
 from tracker.core.background import Background
-from tracker.core.colour_votes import colour_votes
 from tracker.core.detections import Detections, detect_near
 from tracker.core.frame_difference import FrameDifference
+from tracker.core.glance import glance
 from tracker.core.instance import SURE
+from tracker.core.judge import Judge
 from tracker.core.motion_model import MOTION_MODELS
-from tracker.core.search import smallness
 from tracker.core.settings import Settings
 from tracker.core.target import NO_BOXES, State, Target, Track, boxes_of
-from tracker.core.verifier import FULL_SUPPORT, Verifier
 
 APART = 0.3  # nothing is born whose IoU with a seen target is higher
 ANOTHER = 0.45  # and a peak of own votes with a higher one is taken to be that target
-VERIFY_TENTATIVE, VERIFY_DOUBTFUL, VERIFY_SURE = 0.15, 0.5, 4.0  # seconds between the exemplars' verdicts on a target
-NESTED = 0.75  # the share of a box that must lie within another
 MOVING = 0.15  # the share of a box that must change for its target to have moved
-STANDS_OUT = 0.4  # the share of a box that must be foreground, for the whole bonus
 COVERED, BURIED = 0.4, 0.7  # how much of a box others must hide to excuse a miss, and to make a close-up pointless
-ENOUGH_PIXELS = 0.85  # of a usual object's size, at the finest scale
-GLANCE_SLACK = 0.1  # of instance share
-GLANCE_AFTER = 5  # updates of the instance model
 KIND_EVERY = 3  # detections
 LOST_AFTER = 0.5  # seconds unseen
 
@@ -44,7 +44,7 @@ class TargetSet:
     def __init__(self, model: Model, settings: Settings, ids: Iterator[int], random: np.random.Generator) -> None:
         self.model, self.settings, self._ids, self._random = model, settings, ids, random
         self._motion_model = MOTION_MODELS[model.object_class.motion]
-        self._verifier = Verifier(model, settings)
+        self._judge = Judge(model, settings)
         self.targets: list[Target] = []
         self.seen_boxes = NO_BOXES  # of the targets that were seen in the latest frame
         self._previous_time = self._time = self._elapsed = 0.0
@@ -67,24 +67,23 @@ class TargetSet:
         return not self._seen_last_frame(target) and self._time - target.seen_at > self.settings.own_gap
 
     def predict(self, time: float, elapsed: float, difference: FrameDifference) -> None:
-        self._previous_time, self._time, self._elapsed = self._time, time, elapsed
-        self._verifier.advance(elapsed)
-        self._drift_noise, self._resample_noise = particles.draw_noise(len(self.targets), self._random)
-        for target, noise in zip(self.targets, self._drift_noise, strict=True):
+        self._previous_time, self._time, self._elapsed, self._difference = self._time, time, elapsed, difference
+        for target, noise in zip(self.targets, particles.draw_noise(len(self.targets), self._random), strict=True):
             if difference.panning:
                 target.smoother.shift(difference.shift)
             if difference.relit:
                 target.instance.forget_colours()
             target.predict(time, elapsed, difference.shift, noise)
-        self.seen_boxes = boxes_of(list(filter(self._seen_last_frame, self.targets)))
+        self._in_view = list(filter(self._seen_last_frame, self.targets))
+        self.seen_boxes = self._expected = boxes_of(self._in_view)
 
-    def update(self, picture: Picture, difference: FrameDifference, background: Background, candidates: Boxes) -> None:
-        """Detect round each target and each of the search's candidates, associate, and start new targets."""
-        self._picture, self._difference, self._background = picture, difference, background
+    def update(self, picture: Picture, background: Background, candidates: Boxes) -> None:
+        """Vote round each target and each of the search's candidates, weigh the maxima, and start new targets."""
         self._size = picture.width, picture.height
-        watched = list(filter(self._worth_a_close_up, self.targets))
+        self._judge.observe(picture, background, self._elapsed)
         if self.settings.adapt:
-            watched = self._glance(picture, watched)
+            glance(picture, self._in_view, self._time, self.settings)
+        watched = list(filter(self._worth_a_close_up, self.targets))
         if not watched and not len(candidates):
             return
         detections = detect_near(self.model, picture, np.concatenate([boxes_of(watched), candidates]), self.settings)
@@ -94,9 +93,9 @@ class TargetSet:
         self._associate_leftovers(detections, unclaimed)
         for n, target in enumerate(watched):
             if self._may_go_by_own_votes(target):
-                self._follow_by_own_votes(target, detections.close_ups.at(n))
+                self._follow_by_own_votes(target, picture, detections.close_ups.at(n))
         if self.settings.births:
-            for k in np.flatnonzero(unclaimed & (detections.scores > self.settings.candidate_score)).tolist():
+            for k in np.flatnonzero(unclaimed & (detections.scores > self.settings.weak)).tolist():
                 self._try_birth(detections, k)
 
     def confirm_and_prune(self) -> None:
@@ -131,27 +130,11 @@ class TargetSet:
         return target.id
 
     def _worth_a_close_up(self, target: Target) -> bool:
+        if self.seen_now(target):
+            return False
         if self._seen_last_frame(target) or target.chosen is not None:
             return True
         return self._time - target.seen_at < self.settings.watch and covered(target.box, self.seen_boxes) < BURIED
-
-    def _glance(self, picture: Picture, watched: list[Target]) -> list[Target]:
-        """A lone target whose own colours still vote at its predicted box needs no close-up. Returns the others."""
-
-        def is_steady(target: Target) -> bool:
-            fresh = self._time - target.measured_at < 1.01 * self.settings.glance and self._seen_last_frame(target)
-            return fresh and target.instance.updates > GLANCE_AFTER and target.score > self.settings.glance_score
-
-        if steady := list(filter(is_steady, watched)):
-            lone = list(compress(steady, alone(boxes_of(steady), boxes_of(watched))))
-            votes = colour_votes(picture, boxes_of(lone), NO_BOXES, True).votes
-            for target, own in zip(lone, votes, strict=True):
-                if (
-                    target.instance.colours.shares(own[None], np.ones(1, bool))[0]
-                    > target.instance.latest_colours - GLANCE_SLACK
-                ):
-                    target.seen_at = self._time
-        return [target for target in watched if not self.seen_now(target)]
 
     def _associate(self, detections: Detections) -> Flags:
         """Give each target at most one detection, and learn from it. Returns which detections are left."""
@@ -164,7 +147,7 @@ class TargetSet:
         assignment = assign(odds)
         for i, (target, k) in enumerate(zip(self.targets, assignment.detections.tolist(), strict=True)):
             if k >= 0:
-                self._correct(target, detections, k, assignment.posteriors[i], self._resample_noise[i])
+                self._correct(target, detections, k, assignment.posteriors[i])
         return np.asarray(assignment.targets < 0)
 
     def _associate_leftovers(self, detections: Detections, unclaimed: Flags) -> None:
@@ -176,23 +159,20 @@ class TargetSet:
         if not missed:
             return
         apart = pairwise_iou(detections.boxes, self.seen_boxes).max(1, initial=0) <= APART
-        free = np.flatnonzero(unclaimed & apart & (detections.scores > self.settings.leftover_score))
+        free = np.flatnonzero(unclaimed & apart & (detections.scores > self.settings.weak))
         if not len(free):
             return
-        chosen = assign_by_overlap(boxes_of(missed), detections.boxes[free], self.settings.leftover_overlap)
+        chosen = assign_by_overlap(missed, detections.boxes[free], self.settings.leftover_overlap)
         for target, k in zip(compress(missed, chosen >= 0), free[chosen[chosen >= 0]].tolist(), strict=True):
-            noise = particles.draw_noise(1, self._random)[1][0]
-            self._correct(target, detections, k, np.eye(1, len(detections.boxes), k)[0], noise)
+            self._correct(target, detections, k, np.eye(1, len(detections.boxes), k)[0])
             self.seen_boxes, unclaimed[k] = np.vstack([self.seen_boxes, target.box]), False
 
-    def _correct(
-        self, target: Target, detections: Detections, k: int, posterior: Array, noise: particles.Noise
-    ) -> None:
+    def _correct(self, target: Target, detections: Detections, k: int, posterior: Array) -> None:
         steady, sudden = densities(target, detections, self._is_hidden(target), self.settings)[:, k]
         if sudden >= steady:
             target.startle(detections.boxes[k], self._time - target.measured_at)
         else:
-            target.resample(detections.boxes, detections.variances, posterior, noise)
+            target.resample(detections.boxes, detections.variances, posterior)
         target.correct(detections.boxes[k], detections.errors[k], self._time)
         self._learn(target, detections, k, posterior)
 
@@ -202,24 +182,21 @@ class TargetSet:
         recent = self._seen_last_frame(target) or self._time - target.seen_at < self.settings.own_gap
         return target.is_of_no_class or (recent and target.confidence > 0)
 
-    def _follow_by_own_votes(self, target: Target, close_up: Window) -> None:
-        box = own_peak.own_peak(target, self._picture, close_up, self.seen_boxes, self.settings)
+    def _follow_by_own_votes(self, target: Target, picture: Picture, close_up: Window) -> None:
+        box = own_peak.own_peak(target, picture, close_up, self.seen_boxes, self.settings)
         if box is None or pairwise_iou(box[None], self.seen_boxes).max(initial=0) > ANOTHER:
             return
-        noise = particles.draw_noise(1, self._random)[1][0]
-        target.resample(box[None], (own_peak.ERRORS[None] * box[3]) ** 2, np.ones(1), noise)
+        target.resample(box[None], (own_peak.ERRORS[None] * box[3]) ** 2, np.ones(1))
         target.correct(box, own_peak.ERRORS, self._time)
         self.seen_boxes = np.vstack([self.seen_boxes, target.box])
         if not target.is_of_no_class:
-            self._verify(target)
-            target.confidence += min(0.0, self._adjustment(target.box, target.support) - self.settings.penalty_if_own)
+            target.confidence += min(0.0, self._adjustment(target) - self.settings.penalty_if_own)
 
     def _learn(self, target: Target, detections: Detections, k: int, posterior: Array) -> None:
         """Update a target's confidence and its instance model from its detection `k`."""
         settings = self.settings
-        self._verify(target)
         target.has_moved = target.has_moved or self._difference.share(target.box) > MOVING
-        target.add_score(float(detections.scores[k]), self._adjustment(target.box, target.support), settings)
+        target.add_score(float(detections.scores[k]), self._adjustment(target), settings)
         if self.model.kinds and target.detections % KIND_EVERY == 1:
             close_up = detections.close_ups.at(detections.found_in[k])
             weighted = target.score * self.model.kinds.probabilities(close_up, detections.boxes[k])
@@ -227,30 +204,10 @@ class TargetSet:
         if settings.adapt and detections.appearances.strong[k] and posterior[k] > SURE:
             target.instance.learn(detections.appearances, k, posterior, self._elapsed / settings.memory)
 
-    def _verify(self, target: Target) -> None:
-        """The exemplars are asked again, soonest about a target that is in doubt."""
-        if target.state is State.TENTATIVE:
-            wait = VERIFY_TENTATIVE
-        elif target.mean_score < self.settings.birth_score or target.confidence < self.settings.greatest_confidence / 2:
-            wait = VERIFY_DOUBTFUL
-        else:
-            wait = VERIFY_SURE
-        if (
-            self._time - target.verified_at > wait
-            and (support := self._verifier.support(self._picture, target.box)) is not None
-        ):
-            target.support, target.verified_at = (target.support + support) / 2, self._time
-
-    def _adjustment(self, box: Box, support: float) -> float:
-        """What is added to the class's score: for standing out, for the exemplars' support, and less for few pixels."""
-        object_class, settings = self.model.object_class, self.settings
-        enough = ENOUGH_PIXELS * object_class.finest * smallness(*self._size)
-        too_small = max(0, math.log2(enough / scale_of(box, object_class.usual)))
-        if nested(box, self.seen_boxes):
-            standing = -settings.penalty_if_nested
-        else:
-            standing = settings.bonus_if_foreground * min(1.0, self._background.share(box) / STANDS_OUT)
-        return standing + settings.support_weight * support - settings.penalty_if_small * too_small
+    def _adjustment(self, target: Target) -> float:
+        self._judge.review(target, self._time)
+        others = self._expected[np.array([each is not target for each in self._in_view], bool)]
+        return self._judge.adjustment(target.box, target.support, others)
 
     def _recover_chosen(self, watched: list[Target], detections: Detections, unclaimed: Flags) -> None:
         """What a user chose is sought everywhere, since no birth would bring it back."""
@@ -262,20 +219,14 @@ class TargetSet:
 
     def _try_birth(self, detections: Detections, k: int) -> None:
         """The class's votes only say where to look. It is the exemplar detector that starts a target."""
-        box, needed = detections.boxes[k], self.settings.birth_score - detections.scores[k]
+        box = detections.boxes[k]
         if (
             len(self.targets) >= self.settings.max_targets
             or pairwise_iou(box[None], self.seen_boxes).max(initial=0) > APART
         ):
             return
-        if self._adjustment(box, FULL_SUPPORT) < needed:
+        if (support := self._judge.birth(box, detections.scores[k], self.seen_boxes)) is None:
             return
-        if (support := self._verifier.support(self._picture, box)) is None:
-            return
-        if self._adjustment(box, support) < needed:
-            self._verifier.refuse(box)
-            return
-        self._verifier.accept()
         target = Target(box, detections.errors[k], self._time, self.model, self._random)
         target.support = support
         self.targets.append(target)
@@ -283,7 +234,7 @@ class TargetSet:
         self._learn(target, detections, k, np.eye(1, len(detections.boxes), k)[0])
 
     def _confirm(self, target: Target) -> None:
-        if old := reidentify(target, self.targets):
+        if old := reidentify(target, self.targets, self.settings):
             target.id, target.chosen, old.state = old.id, old.chosen, State.ENDED
         elif self._time - target.born < self._motion_model.emerging and self._is_where_one_is_due(target):
             return  # somebody who is half out from behind a wall does not yet show their own colours
@@ -292,12 +243,7 @@ class TargetSet:
         target.state = State.CONFIRMED
 
     def _is_where_one_is_due(self, new: Target) -> bool:
-        """Whether it lies on the predicted box of a target that was lost just before."""
-        return any(
-            old.state is State.CONFIRMED and 0 < new.born - old.seen_at < self.settings.watch
-            for old in self.targets
-            if iou(old.box, new.box) > APART
-        )
+        return any(is_on_course(old, new, self.settings) for old in self.targets)
 
     def _lives(self, target: Target) -> bool:
         settings, unseen = self.settings, self._time - target.seen_at
@@ -306,12 +252,12 @@ class TargetSet:
         if target.chosen is not None:
             return unseen < settings.keep or not settings.births
         # Only a recent prediction is good enough to show that it has walked out of the picture.
-        walked_out = unseen > LOST_AFTER and target.exposed <= 1 and not self._in_view(target.box)
+        walked_out = unseen > LOST_AFTER and target.exposed <= 1 and not self._is_in_picture(target.box)
         confirmed = target.state is State.CONFIRMED
         least = settings.least_confidence_confirmed if confirmed else settings.least_confidence_tentative
         return not walked_out and unseen <= settings.keep and target.confidence > least
 
-    def _in_view(self, box: Box) -> bool:
+    def _is_in_picture(self, box: Box) -> bool:
         x, y, w, h = box.tolist()
         return bool(0 < x + w / 2 < self._size[0] and 0 < y + h / 2 < self._size[1])
 
@@ -326,26 +272,4 @@ class TargetSet:
             return True
         age, unseen = target.seen_at - target.born, self._time - target.seen_at
         patience = min(self.settings.report_covered, 0.1 + 0.44 * age)  # a young target's speed is unsure
-        return target.exposed <= self.settings.report_exposed and unseen <= patience and self._in_view(target.box)
-
-
-@kernel
-def nested(box: Box, others: Boxes) -> bool:
-    """Whether it lies within a larger box, as a part of that object would."""
-    area, found = box[2] * box[3], False
-    for other in others:
-        found |= bool(other[2] * other[3] > 1.5 * area and shared_area(box, other) > NESTED * area)
-    return found
-
-
-@kernel
-def alone(boxes: Boxes, everyone: Boxes) -> Flags:
-    """Whether each box, itself among `everyone`, has room of a quarter of a width on both sides."""
-    result = np.empty(len(boxes), np.bool_)
-    for n, (x, y, w, h) in enumerate(boxes):
-        near = 0
-        for left, top, width, height in everyone:
-            if abs(x + w / 2 - left - width / 2) < 0.75 * (w + width) and top < y + h and y < top + height:
-                near += 1
-        result[n] = near <= 1
-    return result
+        return target.exposed <= self.settings.report_exposed and unseen <= patience and self._is_in_picture(target.box)

@@ -62,7 +62,7 @@ class Tracker:
         self._background.observe(self.difference, np.concatenate([each.sure_boxes for each in self._sets]), elapsed)
         for search, sets in self._searches:
             for targets, candidates in zip(sets, self._search(search, sets, picture, elapsed), strict=True):
-                targets.update(picture, self.difference, self._background, candidates)
+                targets.update(picture, self._background, candidates)
                 self.priors[targets.model.name].learn(targets.seen_boxes, picture.height, min(elapsed, 1.0))
         if len(self._sets) > 1:
             self._settle_classes()

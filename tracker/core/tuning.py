@@ -28,6 +28,7 @@ class Tuning(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
         return replace(
             settings,
             candidate_score=settings.candidate_score - lower / 2,
+            weak=settings.weak - lower / 2,
             birth_score=settings.birth_score - lower,
             penalty_tentative=settings.penalty_tentative - lower,
             penalty_confirmed=settings.penalty_confirmed - lower / 2,

@@ -1,0 +1,43 @@
+"""Saving a close-up: a lone target whose own colours still vote at its predicted box is taken to be there."""
+
+from itertools import compress
+
+import numpy as np
+
+from codebook.arrays import Boxes, Flags
+from codebook.imaging.picture import Picture
+from codebook.jit import kernel
+from tracker.core.colour_votes import colour_votes
+from tracker.core.settings import Settings
+from tracker.core.target import NO_BOXES, Target, boxes_of
+
+SLACK = 0.1  # of the colours' share
+AFTER = 5  # updates of the instance model
+
+
+def glance(picture: Picture, in_view: list[Target], time: float, settings: Settings) -> None:
+    """Mark those as seen that need no close-up, of the targets that were in view in the last frame."""
+
+    def is_steady(target: Target) -> bool:
+        fresh = time - target.measured_at < 1.01 * settings.glance
+        return fresh and target.instance.updates > AFTER and target.score > settings.glance_score
+
+    if steady := list(filter(is_steady, in_view)):
+        lone = list(compress(steady, alone(boxes_of(steady), boxes_of(in_view))))
+        for target, votes in zip(lone, colour_votes(picture, boxes_of(lone), NO_BOXES, True).votes, strict=True):
+            share = target.instance.colours.shares(votes[None], np.ones(1, bool))[0]
+            if share > target.instance.latest_colours - SLACK:
+                target.seen_at = time
+
+
+@kernel
+def alone(boxes: Boxes, everyone: Boxes) -> Flags:
+    """Whether each box, itself among `everyone`, has room of a quarter of a width on both sides."""
+    result = np.empty(len(boxes), np.bool_)
+    for n, (x, y, w, h) in enumerate(boxes):
+        near = 0
+        for left, top, width, height in everyone:
+            if abs(x + w / 2 - left - width / 2) < 0.75 * (w + width) and top < y + h and y < top + height:
+                near += 1
+        result[n] = near <= 1
+    return result

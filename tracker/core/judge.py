@@ -1,0 +1,95 @@
+"""How far a box is to be believed: its class score, adjusted by the exemplars' support and by the scene round it."""
+
+import math
+
+from codebook.arrays import Box, Boxes
+from codebook.detection.model import Model
+from codebook.imaging.boxes import iou, scale_of, shared_area
+from codebook.imaging.picture import Picture
+from codebook.jit import kernel
+from tracker.core.background import Background
+from tracker.core.search import smallness
+from tracker.core.settings import Settings
+from tracker.core.target import State, Target
+
+FULL_SUPPORT = 0.2  # over the class's usual; more counts for no more
+STANDS_OUT = 0.4  # the share of a box that must be foreground, for the whole bonus
+CROWDED = 0.5  # and that others must overlap, for none
+NESTED = 0.75  # and that must lie within a larger one
+ENOUGH_PIXELS = 0.85  # of a usual object's size, at the finest scale
+# A verdict of the exemplars costs several close-ups, so they are asked sparingly.
+BURST = 30  # verdicts that may be saved up
+WAIT_TENTATIVE, WAIT_DOUBTFUL, WAIT_SURE = 0.15, 0.5, 4.0  # seconds between those on one target
+REFUSED_FOR = 1.0  # and before a refused box is asked about again
+SAME_BOX = 0.7  # IoU
+
+
+class Judge:
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self._model, self._settings = model, settings
+        self._credit = float(BURST)
+        self._refused: list[tuple[Box, float]] = []  # each with the seconds since
+
+    def observe(self, picture: Picture, background: Background, elapsed: float) -> None:
+        self._picture, self._background = picture, background
+        self._credit = min(BURST, self._credit + elapsed * self._settings.verdicts_a_second)
+        self._refused = [(box, age + elapsed) for box, age in self._refused if age + elapsed < REFUSED_FOR]
+
+    def birth(self, box: Box, score: float, others: Boxes) -> float | None:
+        """The exemplars' support for a maximum, if it is enough to start a target."""
+        needed = self._settings.birth_score - score
+        if self.adjustment(box, FULL_SUPPORT, others) < needed:
+            return None
+        if self._credit < (1 - BURST if self.adjustment(box, 0.0, others) >= needed else 1):
+            return None  # a likely one may borrow, so that clutter cannot keep it waiting
+        if any(iou(box, old) > SAME_BOX for old, _ in self._refused):
+            return None
+        if self.adjustment(box, support := self._support(box), others) >= needed:
+            return support  # a birth costs no credit, so that a crowd is not kept waiting
+        self._credit -= 1
+        self._refused.append((box, 0.0))
+        return None
+
+    def review(self, target: Target, time: float) -> None:
+        """Ask the exemplars again when that is due, which is soonest for a target that is in doubt."""
+        if target.state is State.TENTATIVE:
+            wait = WAIT_TENTATIVE
+        elif (
+            target.mean_score < self._settings.birth_score or target.confidence < self._settings.greatest_confidence / 2
+        ):
+            wait = WAIT_DOUBTFUL
+        else:
+            wait = WAIT_SURE
+        if time - target.verified_at > wait and self._credit >= 1:
+            self._credit -= 1
+            target.support, target.verified_at = (target.support + self._support(target.box)) / 2, time
+
+    def adjustment(self, box: Box, support: float, others: Boxes) -> float:
+        """What is added to the class's score for a box among these other targets."""
+        object_class, settings = self._model.object_class, self._settings
+        stands_out = min(1.0, self._background.share(box) / STANDS_OUT)
+        bonus = min(
+            settings.greatest_bonus, settings.bonus_if_foreground * stands_out + settings.support_weight * support
+        )
+        crowding, is_nested = crowded(box, others)
+        if bonus > 0:  # in a crowd everything stands out, and every patch is like an exemplar
+            bonus *= max(0.0, 1 - crowding / CROWDED)
+        enough = ENOUGH_PIXELS * object_class.finest * smallness(self._picture.width, self._picture.height)
+        too_small = max(0, math.log2(enough / scale_of(box, object_class.usual)))
+        return bonus - (settings.penalty_if_nested if is_nested else 0) - settings.penalty_if_small * too_small
+
+    def _support(self, box: Box) -> float:
+        if not self._settings.exemplars:
+            return 0.0
+        verdict = self._model.exemplars.verdict(self._model.look_for_exemplars(self._picture, box[None]).at(0), box)
+        return min(FULL_SUPPORT, verdict.support - self._model.object_class.usual_support)
+
+
+@kernel
+def crowded(box: Box, others: Boxes) -> tuple[float, bool]:
+    """The share of a box that others overlap, and whether it lies within a larger one as that object's part would."""
+    area, overlap, is_nested = box[2] * box[3], 0.0, False
+    for other in others:
+        overlap += shared_area(box, other) / area
+        is_nested |= bool(other[2] * other[3] > 1.5 * area and shared_area(box, other) > NESTED * area)
+    return overlap, is_nested
