@@ -14,6 +14,7 @@ ABSORBING = 25.0  # and one that stands out, with no target on it
 SETTLING = 0.5  # seconds in which those who are in the first frame get their targets
 LOST = 0.4  # the share of the picture that stands out when a moving camera has left the background behind
 MISALIGNMENT = 0.1  # of an edge's contrast
+TRUSTED_AFTER = 4.0  # seconds for which a moving camera must have kept it
 FEWEST_CELLS = 3  # in a blob
 MAX_BLOBS = 60  # the largest are kept
 
@@ -44,7 +45,7 @@ class Background:
             np.copyto(self._levels, thumbnail, where=self._never_seen > tracked)
             self._never_seen &= tracked
         subtract(thumbnail, tracked, adapting, absorbing, self._levels, self._noise, self.foreground)
-        self._trust = max(0.0, 1 - float(difference.moved.mean()) / LOST) if difference.panning else 1.0
+        self._trust = min(1.0, self._age / TRUSTED_AFTER) if difference.panning else 1.0
 
     def _follow_camera(self, shift: Vector, thumbnail: Thumbnail) -> None:
         """What comes into view is taken as it is. Edges never line up exactly, so they count as noisy."""
@@ -54,7 +55,7 @@ class Background:
         self._noise = np.maximum(cv2.warpAffine(self._noise, matrix, size), MISALIGNMENT * edges)
 
     def share(self, box: Box) -> float:
-        """How much of a box stands out. That counts for less while a moving camera makes much of the picture do so."""
+        """How much of a box stands out. That counts for less while a moving camera keeps losing the background."""
         return self._trust * moved_share(self.foreground, box / self._cell)
 
     def blobs(self, known: Boxes) -> Boxes:

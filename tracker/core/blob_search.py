@@ -14,6 +14,7 @@ ZOOMS = np.array([1.15, 2.1, 1.15, 0.6, 1.5, 0.85])
 FIRST_WAIT, LONGEST_WAIT = 0.1, 3.0  # seconds between looks at one blob
 PATIENCE = 4.0  # looks, after which the wait starts to grow, as for a tree in the wind
 FORGETTING = 10.0  # seconds over which a cell's count of looks fades
+LARGE_FIRST = 0.3  # how far a larger blob goes ahead of its turn
 SMALLEST_STEP = 0.33  # a picture's pixels to a window's
 
 
@@ -48,7 +49,7 @@ def take_turns(blobs: Boxes, looks: Array, since: Array, limit: int) -> tuple[In
         cells = slice(int(y), int(y + h)), slice(int(x), int(x + w))
         counts[n] = looks[cells].mean()
         wait = min(LONGEST_WAIT, FIRST_WAIT * max(1.0, counts[n] / PATIENCE) ** 3)
-        overdue[n] = np.minimum(since[cells], 2 * wait).mean() / wait + 0.1 * np.log(w * h) - 0.1 * counts[n]
+        overdue[n] = np.minimum(since[cells], 2 * wait).mean() / wait + LARGE_FIRST * np.log(w * h) - 0.1 * counts[n]
         if since[cells].mean() < 0.95 * wait:
             overdue[n] = -np.inf
     chosen = np.argsort(-overdue)[: min(limit, np.isfinite(overdue).sum())]
