@@ -11,10 +11,10 @@ def _packaged(name: str, size: tuple[float, float], support: float, kinds: tuple
 
 
 CLASSES = [
-    _packaged("person", (40.0, 68.0), 0.25),
-    _packaged("vehicle", (56.0, 40.0), 0.42, ("car", "bus", "truck")),
-    _packaged("cycle", (40.0, 52.0), 0.25),
-    _packaged("animal", (56.0, 52.0), 0.12),
+    _packaged("person", (40.0, 68.0), 0.22),
+    _packaged("vehicle", (56.0, 40.0), 0.35, ("car", "bus", "truck")),
+    _packaged("cycle", (40.0, 52.0), 0.2),
+    _packaged("animal", (56.0, 52.0), 0.08),
 ]
 NAMES = [each.name for each in CLASSES]
 PERSON, VEHICLE, CYCLE, ANIMAL = range(4)

@@ -15,7 +15,7 @@ from tracker.core.instance import Appearances
 from tracker.core.patch_votes import Patches, patches_in
 from tracker.core.settings import Settings
 
-MAGNIFY = 0.28  # octaves, for each that a model's scale answers for: a little larger tells walkers apart better
+MAGNIFY, MAGNIFY_STOOPED = 0.22, -0.15  # octaves, for each that a model's scale answers for
 SAME = 0.52  # the IoU from which two maxima are one object
 STEADY = 0.57  # how far a walker's width is drawn to the usual, since swinging limbs make it noisy
 UPRIGHT, STOOPED = 0.38, 0.55  # widths over heights: a walker's, and that from which one is left as it is
@@ -34,8 +34,12 @@ class Detections(NamedTuple):
 
 
 def look_at(model: Model, picture: Picture, boxes: Boxes) -> Windows:
-    magnify = MAGNIFY if model.object_class.motion == "walking" else 0.0
-    return model.look_closely(picture, boxes, 2 ** (magnify * model.object_class.octaves))
+    """Upright walkers are told apart better if magnified, but somebody seated is known by what is round them."""
+    if model.object_class.motion == "walking":
+        octaves = np.interp(boxes[:, 2:3] / boxes[:, 3:], (UPRIGHT + 0.1, STOOPED + 0.1), (MAGNIFY, MAGNIFY_STOOPED))
+        sides = boxes[:, 2:] / 2 ** (octaves * model.object_class.octaves)
+        boxes = np.hstack([boxes[:, :2] + (boxes[:, 2:] - sides) / 2, sides])
+    return model.look_closely(picture, boxes)
 
 
 def detect_near(model: Model, picture: Picture, expected: Boxes, settings: Settings) -> Detections:

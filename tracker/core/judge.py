@@ -14,7 +14,7 @@ from tracker.core.target import State, Target
 
 FULL_SUPPORT = 0.2  # over the class's usual; more counts for no more
 STANDS_OUT = 0.4  # the share of a box that must be foreground, for the whole bonus
-CROWDED = 0.5  # and that others must overlap, for none
+CROWDED = 0.4  # and that others must overlap, for none
 NESTED = 0.75  # and that must lie within a larger one
 ENOUGH_PIXELS = 0.85  # of a usual object's size, at the finest scale
 # A verdict of the exemplars costs several close-ups, so they are asked sparingly.
@@ -71,9 +71,10 @@ class Judge:
         bonus = min(
             settings.greatest_bonus, settings.bonus_if_foreground * stands_out + settings.support_weight * support
         )
-        crowding, is_nested = crowded(box, others)
-        if bonus > 0:  # in a crowd everything stands out, and every patch is like an exemplar
-            bonus *= max(0.0, 1 - crowding / CROWDED)
+        overlap, is_nested = crowded(box, others)
+        # In a crowd everything stands out, every patch is like an exemplar, and two neighbours vote for a third.
+        crowding = min(1.0, overlap / CROWDED)
+        bonus = min(bonus, bonus * (1 - crowding)) - settings.penalty_if_crowded * crowding
         enough = ENOUGH_PIXELS * object_class.finest * smallness(self._picture.width, self._picture.height)
         too_small = max(0, math.log2(enough / scale_of(box, object_class.usual)))
         return bonus - (settings.penalty_if_nested if is_nested else 0) - settings.penalty_if_small * too_small

@@ -30,15 +30,16 @@ class Settings:
     exemplars: bool = True  # otherwise everything counts as having the usual support
     verdicts_a_second: float = 8.0  # of the exemplars, at most, beside those that start a target
     support_weight: float = 1.1  # of the exemplars' support, over or under the class's usual
-    bonus_if_foreground: float = 0.2  # for what stands out from the background
-    greatest_bonus: float = 0.3  # of those two together
-    penalty_if_small: float = 0.6  # for each octave by which it has too few pixels
+    bonus_if_foreground: float = 0.3  # for what stands out from the background
+    greatest_bonus: float = 0.45  # of those two together
+    penalty_if_small: float = 0.5  # for each octave by which it has too few pixels
+    penalty_if_crowded: float = 0.1  # in place of any bonus, for what other targets overlap
     penalty_if_nested: float = 0.2  # for what lies within another target's box
 
     # Starting and confirming. A target's confidence is the sum of its adjusted scores, each less a penalty.
-    birth_score: float = 0.52  # once adjusted
-    penalty_tentative: float = 0.56
-    penalty_confirmed: float = 0.44
+    birth_score: float = 0.48  # once adjusted
+    penalty_tentative: float = 0.5
+    penalty_confirmed: float = 0.39
     penalty_if_still: float = 0.03  # more for what has never moved, like a post
     penalty_if_missed: float = 0.3  # for a frame in which a tentative target is not detected
     penalty_if_own: float = 0.15  # for one in which only a target's own votes find it
