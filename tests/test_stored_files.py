@@ -11,6 +11,7 @@ import pytest
 import houghtrack
 from codebook import archive
 from codebook.detection.model import PACKAGED, Model
+from codebook.detection.shared import FOLDER
 from codebook.errors import InputError
 from codebook.files import replacing
 from harness import mutations
@@ -18,6 +19,7 @@ from harness.programs import ROOT, succeed
 from harness.videos import STANDING
 from tracker.daemon import scene_store
 from tracker.events.log import EventLog
+from tracker.events.places import Line, Places
 
 CODEBOOK = "votes", "box_votes", "biases", "examples"
 STORED = ROOT / "tests/stored"  # written by the release that brought each version in; never write them again
@@ -37,6 +39,8 @@ def test_version_1_of_each_format_opens_whole(tmp_path):
     with closing(EventLog(shutil.copyfile(STORED / "events-1.sqlite", tmp_path / "e"), 1e12, 10)) as log:
         assert [(event["sequence"], event["line"]) for event in log.after("yard", 0, 9)] == [(1, "gate"), (2, "gate")]
         assert log.totals == {("yard", "cross", "gate", "forward"): 2}
+        gate = Places({"gate": Line(points=((0, 0), (1, 1)))})
+        assert log.counts("yard", gate, "person") == log.counts("yard", gate)
         log.add(log.after("yard", 0, 1)[0])
         assert [event["sequence"] for event in log.commit()] == [3]
         assert len(log.after("yard", 0, 9)) == 3
@@ -85,10 +89,7 @@ def test_loading_runs_no_code(tmp_path):
 
 
 def test_packaged_models_are_small():
-    assert {path.stem: path.stat().st_size < 5e6 for path in PACKAGED.values()} == {
-        "person": True,
-        "vehicle": True,
-    }
+    assert (len(PACKAGED), sum(path.stat().st_size for path in FOLDER.rglob("*.npz")) < 20e6) == (4, True)
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):

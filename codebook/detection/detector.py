@@ -13,7 +13,7 @@ from codebook.imaging.patches import STRIDE
 from codebook.imaging.picture import Picture
 
 MAX_DETECTIONS = 300
-MAX_VERIFIED = 40  # of the candidates, by the exemplars
+LIKELY, BEST_FEW = 0.3, 15  # a second look is for the candidates that score so much, and for so many at least
 MAX_CELLS = 60_000  # in the finest scale, which bounds time and memory: larger pictures are shrunk
 FLOOR = 0.15  # of a candidate's score, by the codebook
 FEWEST = 0.06  # hypotheses that make a candidate, as a share of the patches in a box
@@ -69,9 +69,9 @@ def revoted(model: Model, picture: Picture, boxes: Boxes, scores: Scores) -> tup
 
 
 def verified(model: Model, picture: Picture, boxes: Boxes, scores: Scores) -> tuple[Boxes, Scores]:
-    """The boxes and scores once the exemplars have seen the best of them. The rest count as having no support."""
-    best, agreed, support = np.argsort(-scores)[:MAX_VERIFIED], boxes.copy(), np.zeros(len(boxes))
-    for n, close_up in zip(best, model.look_for_exemplars(picture, boxes[best]).each(), strict=True):
+    """The boxes and scores once the exemplars have seen them."""
+    agreed, support = boxes.copy(), np.zeros(len(boxes))
+    for n, close_up in enumerate(model.look_for_exemplars(picture, boxes).each()):
         agreed[n], support[n], _ = model.exemplars.verdict(close_up, boxes[n])
     weight = model.object_class.exemplar_weight
     return boxes + weight * (agreed - boxes), scores ** (1 - weight) * model.object_class.score(1 + support) ** weight
@@ -109,6 +109,8 @@ def detect(model: Model, picture: Picture) -> tuple[Boxes, Scores]:
     )
     if not len(boxes):
         return boxes, scores
+    worth_it = (scores >= LIKELY) | (np.arange(len(boxes)) < BEST_FEW)
+    boxes, scores = boxes[worth_it], scores[worth_it]
     flipped, its_scores = second_look(model, picture.mirrored(), mirror(boxes, picture.width), scores)
     boxes, scores = second_look(model, picture, boxes, scores)
     boxes, scores = (boxes + mirror(flipped, picture.width)) / 2, (scores + its_scores) / 2

@@ -11,7 +11,7 @@ import pytest
 
 import houghtrack
 from codebook.detection.model import Model
-from codebook.detection.scoring import judge, score
+from codebook.detection.scoring import judge
 from codebook.imaging.boxes import BY_AREA, UsualBox, iou
 from codebook.labels.dataset import Example
 from codebook.training.exemplar_samples import MAX_EXEMPLARS
@@ -113,7 +113,11 @@ def test_a_video_with_mot_rows_teaches_and_footage_improves(tmp_path):
     video = encode(tmp_path / "video.mp4", images)
     assert "needs its MOT rows" in refusal("train", video, "-o", tmp_path / "m.npz")
     (tmp_path / "gt.txt").write_text(
-        "".join(f"{n + 1},1,{x + 1},{y + 1},{w},{h},1,1,1\n" for n, (x, y, w, h) in enumerate(boxes) if n % 3 == 0)
+        "".join(
+            f"{n + 1},1,{x - 12},{y - 8},{w + 26},{h + 18},1,1,1\n"
+            for n, (x, y, w, h) in enumerate(boxes)
+            if n % 3 == 0
+        )
     )
     assert "would be overwritten" in refusal("train", video, "-o", tmp_path / "gt.txt")
     with (tmp_path / "gt.txt").open("a") as rows:
@@ -123,9 +127,12 @@ def test_a_video_with_mot_rows_teaches_and_footage_improves(tmp_path):
     longer = encode(tmp_path / "longer.mp4", (image for image, _ in carts.traffic(range(6))))
     assert "too few to learn from" in refusal("improve", tmp_path / "m.npz", video, "-o", tmp_path / "better.npz")
     assert "model-labelled" in succeed("improve", tmp_path / "m.npz", longer, "-o", tmp_path / "better.npz")
-    unseen = [Example(image, box[None]) for image, box in islice(carts.traffic(range(6, 16)), 0, None, 17)]
-    before, after = (score(Model.load(tmp_path / name), unseen).average_precision for name in ("m.npz", "better.npz"))
-    assert after > before + 3
+    unseen = [(image, box) for image, box in islice(carts.traffic(range(6, 16)), 12, None, 35) if 0 < box[0] < 400]
+    before, after = (
+        np.mean([iou(np.array(houghtrack.detect(model, image, 0)[0].box), box) for image, box in unseen])
+        for model in (Model.load(tmp_path / name) for name in ("m.npz", "better.npz"))
+    )
+    assert after > before + 0.05  # the rows' boxes were too loose
 
 
 def test_improving_does_not_unlearn_what_is_parked(folder, tmp_path):

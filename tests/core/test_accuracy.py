@@ -9,7 +9,6 @@ import pytest
 
 import houghtrack
 from codebook.detection.model import PACKAGED
-from codebook.detection.shared import FOLDER
 from codebook.imaging.boxes import pairwise_iou
 from codebook.imaging.picture import Picture
 from harness.videos import BLUE, PASSING, RED, STANDING, YELLOW
@@ -215,4 +214,3 @@ def test_all_packaged_classes_share_one_search_and_a_person_is_none_of_the_other
     tracker = houghtrack.Tracker(*PACKAGED)
     names = {track.name for n in range(20) for track in tracker.update(PASSING.render(n / 10), n / 10)}
     assert (names, [len(sets) for _, sets in tracker._tracker._searches]) == ({"person"}, [4])
-    assert sum(path.stat().st_size for path in FOLDER.rglob("*.npz")) < 20e6

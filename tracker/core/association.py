@@ -113,11 +113,11 @@ def could_have_reached(old: Target, new: Target) -> bool:
 
 
 def is_on_course(old: Target, new: Target, settings: Settings) -> bool:
-    """Whether `new` began just after `old` was lost, and about where that was heading."""
-    if old.state is not State.CONFIRMED or not 0 < new.born - old.seen_at < settings.watch:
+    """Whether `new` began soon after `old` was lost, and about where that was heading."""
+    if old.state is not State.CONFIRMED or not 0 < new.born - old.seen_at < 2 * settings.watch:
         return False
     off = abs(new.box[:2] + new.box[2:] / 2 - old.box[:2] - old.box[2:] / 2) / max(old.box[2:])
-    return bool((off < ON_COURSE).all() and abs(np.log(new.box[3] / old.box[3])) < 0.35)
+    return bool((off < ON_COURSE).all() and abs(np.log(new.box[3] / old.box[3])) < 0.55)
 
 
 def reidentify(new: Target, targets: list[Target], settings: Settings) -> Target | None:

@@ -20,7 +20,7 @@ def start(
 ) -> Target:
     """A confirmed target, still without an id. Where the votes know the object, it is their box that is followed."""
     nearby = detect_near(model, picture, box[None], settings)
-    fits = pairwise_iou(box[None], nearby.boxes)[0]
+    fits = np.where(nearby.scores > settings.weak, pairwise_iou(box[None], nearby.boxes)[0], 0)
     known = fits.max(initial=0) > KNOWN
     voted = (box + nearby.boxes[fits.argmax()]) / 2 if known else box  # one frame's vote is noisy
     target = Target(voted, DRAWN_ERRORS, time, model, random)

@@ -16,6 +16,7 @@ from tracker.core.patch_votes import Patches, patches_in
 from tracker.core.settings import Settings
 
 MAGNIFY, MAGNIFY_STOOPED = 0.22, -0.15  # octaves, for each that a model's scale answers for
+MAGNIFY_EXEMPLARS = 0.12  # octaves. A larger box holds more hypotheses, so without this it would grow.
 SAME = 0.52  # the IoU from which two maxima are one object
 STEADY = 0.57  # how far a walker's width is drawn to the usual, since swinging limbs make it noisy
 UPRIGHT, STOOPED = 0.38, 0.55  # widths over heights: a walker's, and that from which one is left as it is
@@ -39,7 +40,7 @@ def look_at(model: Model, picture: Picture, boxes: Boxes) -> Windows:
         octaves = np.interp(boxes[:, 2:3] / boxes[:, 3:], (UPRIGHT + 0.1, STOOPED + 0.1), (MAGNIFY, MAGNIFY_STOOPED))
         sides = boxes[:, 2:] / 2 ** (octaves * model.object_class.octaves)
         boxes = np.hstack([boxes[:, :2] + (boxes[:, 2:] - sides) / 2, sides])
-    return model.look_closely(picture, boxes)
+    return model.look_closely(picture, boxes, 1.0 if model.codebook else 2**MAGNIFY_EXEMPLARS)
 
 
 def detect_near(model: Model, picture: Picture, expected: Boxes, settings: Settings) -> Detections:

@@ -33,7 +33,7 @@ from tracker.core.settings import Settings
 from tracker.core.target import NO_BOXES, State, Target, Track, boxes_of
 
 APART = 0.3  # nothing is born whose IoU with a seen target is higher
-ANOTHER = 0.45  # and a peak of own votes with a higher one is taken to be that target
+ANOTHER = 0.45  # and a maximum or a peak with a higher one is taken to be that target
 MOVING = 0.15  # the share of a box that must change for its target to have moved
 COVERED, BURIED = 0.4, 0.7  # how much of a box others must hide to excuse a miss, and to make a close-up pointless
 KIND_EVERY = 3  # detections
@@ -144,6 +144,8 @@ class TargetSet:
         for i, target in enumerate(self.targets):
             if not self.seen_now(target) and not target.is_of_no_class:
                 odds[i] = evidence(target, detections, self._is_hidden(target), self.settings)
+        glanced = boxes_of(list(filter(self.seen_now, self.targets)))
+        odds[:, pairwise_iou(detections.boxes, glanced).max(1, initial=0) > ANOTHER] = 0
         assignment = assign(odds)
         for i, (target, k) in enumerate(zip(self.targets, assignment.detections.tolist(), strict=True)):
             if k >= 0:

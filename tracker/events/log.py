@@ -33,16 +33,15 @@ NOTICE = 600.0  # seconds for which a file that had to be replaced still counts 
 FAULTS = sqlite3.Error, OSError, InputError
 
 Total = tuple[str, str, str, str]  # camera, type, line or zone, direction
+ClassTotal = tuple[str, str, str, str, str]  # and the class
 
 
 def _total_of(event: Fields) -> Total:
     return event["camera"], event["type"], event.get("line") or event.get("zone", ""), event.get("direction", "")
 
 
-def _totals_of(event: Fields) -> list[Total]:
-    """A crossing or an entry also counts for its class, whose name follows the type's."""
-    camera, kind, place, direction = total = _total_of(event)
-    return [total, (camera, f"{kind} {event['class']}", place, direction)] if kind in ("cross", "enter") else [total]
+def _class_total_of(event: Fields) -> ClassTotal:
+    return *_total_of(event), event["class"]
 
 
 def boot_id() -> str:
@@ -54,6 +53,7 @@ class EventLog:
         self.path, self._keep_seconds, self._keep_events = path, keep_seconds, keep_events
         self.sequences: dict[str, int] = {}  # each camera's latest number
         self.totals: Counter[Total] = Counter()
+        self._class_totals: Counter[ClassTotal] = Counter()
         self.unfinished: dict[str, Fields] = {}
         self.loaded = False  # until the numbers have been read, events wait without one
         self.lost = 0  # events that are in neither the log nor its spool
@@ -115,12 +115,12 @@ class EventLog:
 
     def counts(self, camera: str, places: Places, name: str | None = None) -> Fields:
         """Lifetime crossings of each line, and entries to each zone: by one class, or by all."""
-        ways, (cross, enter) = (
-            ("forward", "backward"),
-            (f"{kind} {name}" if name else kind for kind in ("cross", "enter")),
-        )
-        lines = {line: {way: self.totals[camera, cross, line, way] for way in ways} for line in places.lines}
-        return {"lines": lines, "zones": {zone: self.totals[camera, enter, zone, ""] for zone in places.zones}}
+
+        def total(kind: str, place: str, way: str) -> int:
+            return self._class_totals[camera, kind, place, way, name] if name else self.totals[camera, kind, place, way]
+
+        lines = {line: {way: total("cross", line, way) for way in ("forward", "backward")} for line in places.lines}
+        return {"lines": lines, "zones": {zone: total("enter", zone, "") for zone in places.zones}}
 
     def close(self, patience: float = 2.0) -> int:
         """Returns how many events could not be written in so many seconds. The next start writes those not `lost`."""
@@ -232,6 +232,8 @@ class EventLog:
             self._floor = max(self._floor, facts.get("floor", 0))
             if facts.get("running in") not in (None, boot_id()):
                 self._jump()
+        if version >= 3:
+            self._class_totals = Counter({row[:5]: row[5] for row in database.execute("SELECT * FROM class_totals")})
         self._load_spool()
 
     def _load_spool(self) -> None:
@@ -251,7 +253,8 @@ class EventLog:
 
     def _count(self, event: Fields) -> None:
         self.sequences[event["camera"]] = event["sequence"]
-        self.totals.update(_totals_of(event))
+        self.totals[_total_of(event)] += 1
+        self._class_totals[_class_total_of(event)] += 1
         if event["type"] in OPENING:
             self.unfinished[key_of(event)] = event
         elif event["type"] in CLOSING:
@@ -259,10 +262,13 @@ class EventLog:
 
     def _store_all(self, database: sqlite3.Connection) -> None:
         """Give a file, which may be new or an old copy, the counts as they were before the pending events."""
-        totals = self.totals - Counter(total for event in self._pending for total in _totals_of(event))
+        totals = self.totals - Counter(map(_total_of, self._pending))
+        by_class = self._class_totals - Counter(map(_class_total_of, self._pending))
         sequences = self.sequences | {event["camera"]: event["sequence"] - 1 for event in reversed(self._pending)}
         with database:
             database.executemany("REPLACE INTO totals VALUES (?, ?, ?, ?, ?)", [(*key, n) for key, n in totals.items()])
+            rows = [(*key, n) for key, n in by_class.items()]
+            database.executemany("REPLACE INTO class_totals VALUES (?, ?, ?, ?, ?, ?)", rows)
             database.executemany("REPLACE INTO cameras VALUES (?, ?)", sequences.items())
             database.execute("DELETE FROM unfinished")
             opened = [(key, msgpack.packb(event)) for key, event in self.unfinished.items()]
@@ -285,8 +291,11 @@ class EventLog:
             columns = "camera, type, place, direction, sequence, time, class, body, uptime"
             rows = [(*_total_of(e), e["sequence"], e["time"], e["class"], msgpack.packb(e), uptime) for e in batch]
             database.executemany(f"INSERT INTO events ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-            add_one = "INSERT INTO totals VALUES (?, ?, ?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1"
-            database.executemany(add_one, [total for event in batch for total in _totals_of(event)])
+            or_add = "ON CONFLICT DO UPDATE SET count = count + 1"
+            database.executemany(f"INSERT INTO totals VALUES (?, ?, ?, ?, 1) {or_add}", map(_total_of, batch))
+            database.executemany(
+                f"INSERT INTO class_totals VALUES (?, ?, ?, ?, ?, 1) {or_add}", map(_class_total_of, batch)
+            )
             database.executemany(
                 "REPLACE INTO cameras VALUES (?, ?)", {e["camera"]: e["sequence"] for e in batch}.items()
             )

@@ -10,6 +10,10 @@ from pathlib import Path
 from codebook.errors import InputError
 
 APPLICATION = 0x48544556  # "HTEV"
+COUNT_BY_CLASS = (
+    "INSERT INTO class_totals"
+    " SELECT camera, type, place, direction, class, count(*) FROM events GROUP BY 1, 2, 3, 4, 5;"
+)
 # Each script brings a file from the version before to the next.
 MIGRATIONS = (
     """
@@ -28,6 +32,12 @@ MIGRATIONS = (
     CREATE TABLE unfinished (key TEXT PRIMARY KEY, body BLOB NOT NULL);  -- each start and enter without its end
     CREATE TABLE facts (name TEXT PRIMARY KEY, value);
     """,
+    """
+    CREATE TABLE class_totals (
+        camera TEXT, type TEXT, place TEXT, direction TEXT, class TEXT, count INTEGER NOT NULL,
+        PRIMARY KEY (camera, type, place, direction, class));
+    """
+    + COUNT_BY_CLASS,
 )
 VERSION = len(MIGRATIONS)
 # What SQLite says in a folder that is full or read-only
@@ -175,6 +185,8 @@ def salvage(damaged: Path, database: sqlite3.Connection) -> None:
             database.execute(
                 "INSERT INTO totals SELECT camera, type, place, direction, count(*) FROM events GROUP BY 1, 2, 3, 4"
             )
+        if not copy("class_totals"):
+            database.execute(COUNT_BY_CLASS)
         if not copy("cameras"):
             database.execute("INSERT INTO cameras SELECT camera, max(sequence) FROM events GROUP BY 1")
         copy("unfinished")
