@@ -6,15 +6,15 @@ from codebook.imaging import boxes
 
 
 def _packaged(name: str, size: tuple[float, float], support: float, kinds: tuple[str, ...] = ()) -> ObjectClass:
-    walks = name == "person"
-    return ObjectClass(name, size, 1.0, 0.6, "fit", "walking" if walks else "driving", walks, 0.3, support, kinds)
+    walks, weight = name == "person", 0.1 if name == "vehicle" else 0.25
+    return ObjectClass(name, size, 1.0, 0.6, "fit", "walking" if walks else "driving", walks, weight, support, kinds)
 
 
 CLASSES = [
     _packaged("person", (40.0, 68.0), 0.22),
-    _packaged("vehicle", (56.0, 40.0), 0.35, ("car", "bus", "truck")),
+    _packaged("vehicle", (56.0, 40.0), 0.28, ("car", "bus", "truck")),
     _packaged("cycle", (40.0, 52.0), 0.2),
-    _packaged("animal", (56.0, 52.0), 0.08),
+    _packaged("animal", (56.0, 52.0), 0.15),
 ]
 NAMES = [each.name for each in CLASSES]
 PERSON, VEHICLE, CYCLE, ANIMAL = range(4)

@@ -13,7 +13,8 @@ from codebook.imaging.patches import STRIDE
 from codebook.imaging.picture import Picture
 
 MAX_DETECTIONS = 300
-LIKELY, BEST_FEW = 0.3, 15  # a second look is for the candidates that score so much, and for so many at least
+LIKELY, BEST_FEW = 0.25, 15  # a second look is for the candidates that score so much, and for so many at least
+UNSEEN = 0.3  # what the others' scores are multiplied by
 MAX_CELLS = 60_000  # in the finest scale, which bounds time and memory: larger pictures are shrunk
 FLOOR = 0.15  # of a candidate's score, by the codebook
 FEWEST = 0.06  # hypotheses that make a candidate, as a share of the patches in a box
@@ -110,10 +111,11 @@ def detect(model: Model, picture: Picture) -> tuple[Boxes, Scores]:
     if not len(boxes):
         return boxes, scores
     worth_it = (scores >= LIKELY) | (np.arange(len(boxes)) < BEST_FEW)
-    boxes, scores = boxes[worth_it], scores[worth_it]
+    (boxes, rest), (scores, low_scores) = ((each[worth_it], each[~worth_it]) for each in (boxes, scores))
     flipped, its_scores = second_look(model, picture.mirrored(), mirror(boxes, picture.width), scores)
     boxes, scores = second_look(model, picture, boxes, scores)
-    boxes, scores = (boxes + mirror(flipped, picture.width)) / 2, (scores + its_scores) / 2
+    boxes = np.vstack([(boxes + mirror(flipped, picture.width)) / 2, rest])
+    scores = np.concatenate([(scores + its_scores) / 2, UNSEEN * low_scores])
     if not model.object_class.whole_body:
         boxes = cut_to(boxes, picture.width, picture.height)
         scores, boxes = scores[left := (boxes[:, 2:] >= 1).all(1)], boxes[left]

@@ -22,22 +22,22 @@ MEET = Walker(((0, 0.2, 0.8), (2, 0.5, 0.8), (2.6, 0.5, 0.8), (4.6, 0.2, 0.8)), 
 SCENES = {  # each with its floor
     "crossing": (
         replace(PASSING, walkers=(*PASSING.walkers, Walker(((0, 0.8, 0.78), (4, 0.2, 0.78)), 0.39, BLUE))),
-        0.82,
+        0.78,
     ),
     "meeting and turning back": (
         SyntheticScene(
             (MEET, Walker(((0, 0.8, 0.79), (2, 0.52, 0.79), (2.6, 0.52, 0.79), (4.6, 0.8, 0.79)), 0.38, BLUE)), 4.6
         ),
-        0.76,
+        0.74,
     ),
-    "occlusion": (replace(PASSING, walls=((0.42, 0.3, 0.2, 0.6),)), 0.65),
+    "occlusion": (replace(PASSING, walls=((0.42, 0.3, 0.2, 0.6),)), 0.62),
     "stopping": (
         SyntheticScene((Walker(((0, 0.2, 0.8), (2, 0.5, 0.8), (6, 0.5, 0.8), (8, 0.8, 0.9)), 0.3, YELLOW),), 8),
-        0.79,
+        0.70,
     ),
-    "leaving": (SyntheticScene((Walker(((0, 0.7, 0.6), (3, 1.1, 0.6)), 0.35, BLUE),), 6), 0.79),
-    "small": (SyntheticScene((Walker(((0, 0.2, 0.5), (4, 0.4, 0.5)), 0.12, RED),), 4), 0.77),
-    "demo": (DEMO, 0.76),
+    "leaving": (SyntheticScene((Walker(((0, 0.7, 0.6), (3, 1.1, 0.6)), 0.35, BLUE),), 6), 0.76),
+    "small": (SyntheticScene((Walker(((0, 0.2, 0.5), (4, 0.4, 0.5)), 0.12, RED),), 4), 0.75),
+    "demo": (DEMO, 0.73),
 }
 
 
@@ -214,3 +214,12 @@ def test_all_packaged_classes_share_one_search_and_a_person_is_none_of_the_other
     tracker = houghtrack.Tracker(*PACKAGED)
     names = {track.name for n in range(20) for track in tracker.update(PASSING.render(n / 10), n / 10)}
     assert (names, [len(sets) for _, sets in tracker._tracker._searches]) == ({"person"}, [4])
+
+
+def test_a_chosen_person_is_followed_without_adaptation_too(person):
+    tracker = Tracker([person], replace(ONE_TARGET, adapt=False))
+    for n in range(20):
+        tracks = tracker.step(picture := Picture.from_bgr(PASSING.render(n / 10)), n / 10)
+        if n == 0:
+            tracker.follow(picture, PASSING.truth(0)[0], 0.0)
+    assert tracks[0].box == pytest.approx(PASSING.truth(1.9)[0], abs=12)

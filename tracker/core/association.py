@@ -42,10 +42,10 @@ def densities(target: Target, detections: Detections, hidden: bool, settings: Se
 def evidence(target: Target, detections: Detections, hidden: bool, settings: Settings) -> Array:
     """For each detection, the odds that it is this target rather than that the target was missed."""
     odds: Array = densities(target, detections, hidden, settings).sum(0)
-    instance = target.instance
-    shares = instance.shares(detections.appearances, odds > 0) if instance.updates > 1 else np.zeros(len(odds))
+    instance, has_learned = target.instance, settings.adapt and target.instance.updates > 1
+    shares = instance.shares(detections.appearances, odds > 0) if has_learned else np.zeros(len(odds))
     prior = (1 if target.state is State.CONFIRMED else TENTATIVE_WEIGHT) / settings.miss_density
-    gain = settings.appearance_gain if instance.updates > 1 else 0.0
+    gain = settings.appearance_gain if has_learned else 0.0
     least_score, least_appearance = (settings.strong, 0.0) if hidden else (0.0, LEAST_APPEARANCE)
     weigh_by_appearance(
         odds, detections.scores, detections.visible, shares, instance.usual_share, gain, least_appearance

@@ -65,4 +65,5 @@ class Settings:
     keep: float = 8.0  # for how long it can be found again, with its id
 
 
-ONE_TARGET = Settings(rate=60, births=False, glance=0)
+# With no other targets to claim them, those who pass in front would be taken for it, so it is held to its course.
+ONE_TARGET = Settings(rate=60, births=False, glance=0, miss_density=0.08, sudden_chance=0, leftover_overlap=1)

@@ -36,6 +36,7 @@ APART = 0.3  # nothing is born whose IoU with a seen target is higher
 ANOTHER = 0.45  # and a maximum or a peak with a higher one is taken to be that target
 MOVING = 0.15  # the share of a box that must change for its target to have moved
 COVERED, BURIED = 0.4, 0.7  # how much of a box others must hide to excuse a miss, and to make a close-up pointless
+LEAST_LOSS = 0.02  # of confidence in a frame, so that own votes cannot follow a coat on a chair for ever
 KIND_EVERY = 3  # detections
 LOST_AFTER = 0.5  # seconds unseen
 
@@ -88,7 +89,8 @@ class TargetSet:
             return
         detections = detect_near(self.model, picture, np.concatenate([boxes_of(watched), candidates]), self.settings)
         unclaimed = self._associate(detections)
-        self._recover_chosen(watched, detections, unclaimed)
+        if self.settings.adapt:
+            self._recover_chosen(watched, detections, unclaimed)
         self.seen_boxes = boxes_of(list(filter(self.seen_now, self.targets)))
         self._associate_leftovers(detections, unclaimed)
         for n, target in enumerate(watched):
@@ -164,8 +166,8 @@ class TargetSet:
         free = np.flatnonzero(unclaimed & apart & (detections.scores > self.settings.weak))
         if not len(free):
             return
-        chosen = assign_by_overlap(missed, detections.boxes[free], self.settings.leftover_overlap)
-        for target, k in zip(compress(missed, chosen >= 0), free[chosen[chosen >= 0]].tolist(), strict=True):
+        taken = assign_by_overlap(missed, detections.boxes[free], self.settings.leftover_overlap)
+        for target, k in zip(compress(missed, taken >= 0), free[taken[taken >= 0]].tolist(), strict=True):
             self._correct(target, detections, k, np.eye(1, len(detections.boxes), k)[0])
             self.seen_boxes, unclaimed[k] = np.vstack([self.seen_boxes, target.box]), False
 
@@ -182,7 +184,7 @@ class TargetSet:
         if self.seen_now(target) or target.state is State.TENTATIVE or target.instance.updates <= KNOWN:
             return False
         recent = self._seen_last_frame(target) or self._time - target.seen_at < self.settings.own_gap
-        return target.is_of_no_class or (recent and target.confidence > 0)
+        return target.is_of_no_class or (self.settings.adapt and recent and target.confidence > 0)
 
     def _follow_by_own_votes(self, target: Target, picture: Picture, close_up: Window) -> None:
         box = own_peak.own_peak(target, picture, close_up, self.seen_boxes, self.settings)
@@ -192,7 +194,7 @@ class TargetSet:
         target.correct(box, own_peak.ERRORS, self._time)
         self.seen_boxes = np.vstack([self.seen_boxes, target.box])
         if not target.is_of_no_class:
-            target.confidence += min(0.0, self._adjustment(target) - self.settings.penalty_if_own)
+            target.confidence += min(-LEAST_LOSS, self._adjustment(target) - self.settings.penalty_if_own)
 
     def _learn(self, target: Target, detections: Detections, k: int, posterior: Array) -> None:
         """Update a target's confidence and its instance model from its detection `k`."""
@@ -236,16 +238,14 @@ class TargetSet:
         self._learn(target, detections, k, np.eye(1, len(detections.boxes), k)[0])
 
     def _confirm(self, target: Target) -> None:
+        is_emerging = self._time - target.born < self._motion_model.emerging
         if old := reidentify(target, self.targets, self.settings):
             target.id, target.chosen, old.state = old.id, old.chosen, State.ENDED
-        elif self._time - target.born < self._motion_model.emerging and self._is_where_one_is_due(target):
+        elif is_emerging and any(is_on_course(each, target, self.settings) for each in self.targets):
             return  # somebody who is half out from behind a wall does not yet show their own colours
         else:
             target.id = next(self._ids)
         target.state = State.CONFIRMED
-
-    def _is_where_one_is_due(self, new: Target) -> bool:
-        return any(is_on_course(old, new, self.settings) for old in self.targets)
 
     def _lives(self, target: Target) -> bool:
         settings, unseen = self.settings, self._time - target.seen_at
