@@ -1,4 +1,4 @@
-"""Whole-frame voting images, for people to look at. Tracking itself votes only in close-ups."""
+"""Voting images for people to look at. The class's covers the whole frame, which tracking never votes over."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,8 @@ from codebook.detection.model import Model
 from codebook.imaging.boxes import scale_of
 from codebook.imaging.patches import STRIDE
 from codebook.imaging.picture import Picture
+from tracker.core.detections import look_at
+from tracker.core.own_peak import OFFSETS
 from tracker.core.patch_votes import PARTS
 from tracker.core.target import Target
 
@@ -17,7 +19,7 @@ MAX_CELLS = 12_000
 
 class VotingImages(NamedTuple):
     of_class: Array  # from 0 to 1, by cell, at the target's scale
-    of_instance: Array
+    of_instance: Array  # as the tracker makes it, within the target's close-up
     track_id: int
 
 
@@ -37,6 +39,8 @@ def voting_images(model: Model, picture: Picture, target: Target | None) -> Voti
     if target and target.instance.usual_patches > 0.5:
         corner, instance = placements[0, :2] - target.box[:2] - target.box[2:] / 2, target.instance
         across, down = (corner[axis] + (np.arange(n) + 0.5) * STRIDE * step for axis, n in enumerate((columns, rows)))
-        shares = instance.patches.image(window.at(0), target.box, np.ones(len(PARTS), np.float32), across, down)
-        of_instance = ((shares - 0.5) / (instance.usual_patches - 0.5)).clip(0, 1) ** 2
+        near_x, near_y = (abs(offsets) <= OFFSETS[-1] * max(target.box[2:]) for offsets in (across, down))
+        close_up, whole = look_at(model, picture, target.box[None]).at(0), np.ones(len(PARTS), np.float32)
+        shares = instance.patches.image(close_up, target.box, whole, across[near_x], down[near_y])
+        of_instance[np.ix_(near_y, near_x)] = ((shares - 0.5) / (instance.usual_patches - 0.5)).clip(0, 1)
     return VotingImages(of_class, of_instance, target.id if target else 0)
