@@ -55,7 +55,7 @@ def test_retention_is_bounded_and_totals_outlast_it(tmp_path):
 
 def test_a_newer_or_foreign_file_is_refused_untouched(tmp_path):
     logged(tmp_path / "newer", [crossing()])
-    for name, change in {"newer": "PRAGMA user_version = 3", "foreign": "CREATE TABLE mine (x)"}.items():
+    for name, change in {"newer": "PRAGMA user_version = 99", "foreign": "CREATE TABLE mine (x)"}.items():
         with closing(sqlite3.connect(tmp_path / name)) as database:
             database.execute(change)
     for name, cause in {"newer": "newer houghtrack", "foreign": "not a houghtrack"}.items():
