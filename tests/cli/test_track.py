@@ -264,3 +264,13 @@ def test_the_rows_of_a_stream_are_kept_however_it_ends(tmp_path, rtsp, standing,
     process.send_signal(signal.SIGINT) if ending == "interrupt" else player.send_signal(signal.SIGSTOP)
     assert process.wait(30) == (0 if ending == "interrupt" else 1)
     assert (tmp_path / "rows.txt").read_text().count("\n") > 5
+
+
+@pytest.mark.parametrize(("anchor", "crossings"), [("feet", 0), ("head", 1)])
+def test_the_anchor_decides_what_crosses_a_line_and_the_render_draws_that(passing, tmp_path, anchor, crossings):
+    config, events, video = (tmp_path / name for name in ("c.toml", "events.jsonl", "out.mp4"))
+    config.write_text(f'[cameras.a]\nsource = "x"\nanchor = "{anchor}"\nlines.high.points = [[0.5, 0.1], [0.5, 0.6]]')
+    succeed("track", passing, "--config", config, "--events", events, "--render", video)
+    assert events.read_text().count('"cross"') == crossings
+    blue, _, red = cv2.VideoCapture(video).read()[1][180:210, 320].mean(0)
+    assert blue > red + 80

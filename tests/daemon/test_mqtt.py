@@ -23,7 +23,9 @@ def broker(tmp_path, stack):
         wait_for(lambda: listening(port))
         client = Client(CallbackAPIVersion.VERSION2)
         client.username_pw_set("box", "Zq9secret")
-        client.on_message = lambda _client, _data, message: latest.update({message.topic: message.payload.decode()})
+        client.on_message = lambda _client, _data, message: latest.update(
+            {message.topic: message.payload.decode("latin-1")}
+        )
         client.connect("127.0.0.1", port)
         client.subscribe("#")
         client.loop_start()
@@ -86,3 +88,19 @@ def test_a_refused_login_is_logged_without_the_password(run, broker, passing):
     daemon.tracked("yard")
     assert daemon.stop() == 0
     assert "Zq9" not in daemon.log
+
+
+def test_an_alerts_picture_and_the_counts_by_class_reach_home_assistant(run, broker, passing):
+    port, start = broker
+    latest = start()
+    run(
+        config(port, passing) + 'model = ["person", "vehicle"]\n[alerts.a]\ncamera = "yard"\non = "cross"\ncooldown = 0'
+    )
+    topics = "image/houghtrack-box-yard/alert", "sensor/houghtrack-box-yard/line-gate-forward-person"
+    image, sensor = (
+        json.loads(wait_for(lambda each=each: latest.get(f"homeassistant/{each}/config"))) for each in topics
+    )
+    assert wait_for(lambda: latest.get(image["image_topic"])).startswith("\xff\xd8")  # a JPEG
+    assert "person crossed gate" in json.loads(wait_for(lambda: latest.get("houghtrack/box/yard/alert")))["text"]
+    template = jinja2.Template(sensor["value_template"], undefined=jinja2.StrictUndefined)
+    wait_for(lambda: int(template.render(value_json=json.loads(latest[sensor["state_topic"]]))) >= 1)

@@ -187,6 +187,7 @@ def test_every_health_signal_shows_a_locked_log_and_a_stop_meanwhile_fails_but_l
         daemon.until("status/yard", lambda body: "locked" in (body["trouble"] or ""))
         assert get("health")[0] == 503
         assert 'houghtrack_storage_fault{camera="yard"} 1.0' in get("metrics")[1]
+        assert 'houghtrack_class_crossings_total{camera="yard",class="person"' in get("metrics")[1]
         assert "locked" in json.loads(get("api/cameras")[1])[0]["status"]["trouble"]
         checked = houghtrack("check", daemon.config)
         assert (checked.returncode, "locked" in checked.stdout) == (1, True)
