@@ -25,13 +25,13 @@ SAME_BOX = 0.7  # IoU
 
 
 class Judge:
-    def __init__(self, model: Model, settings: Settings) -> None:
-        self._model, self._settings = model, settings
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._credit = float(BURST)
         self._refused: list[tuple[Box, float]] = []  # each with the seconds since
 
-    def observe(self, picture: Picture, background: Background, elapsed: float) -> None:
-        self._picture, self._background = picture, background
+    def observe(self, model: Model, picture: Picture, background: Background, elapsed: float) -> None:
+        self._model, self._picture, self._background = model, picture, background
         self._credit = min(BURST, self._credit + elapsed * self._settings.verdicts_a_second)
         self._refused = [(box, age + elapsed) for box, age in self._refused if age + elapsed < REFUSED_FOR]
 

@@ -45,7 +45,7 @@ class TargetSet:
     def __init__(self, model: Model, settings: Settings, ids: Iterator[int], random: np.random.Generator) -> None:
         self.model, self.settings, self._ids, self._random = model, settings, ids, random
         self._motion_model = MOTION_MODELS[model.object_class.motion]
-        self._judge = Judge(model, settings)
+        self._judge = Judge(settings)
         self.targets: list[Target] = []
         self.seen_boxes = NO_BOXES  # of the targets that were seen in the latest frame
         self._previous_time = self._time = self._elapsed = 0.0
@@ -81,7 +81,7 @@ class TargetSet:
     def update(self, picture: Picture, background: Background, candidates: Boxes) -> None:
         """Vote round each target and each of the search's candidates, weigh the maxima, and start new targets."""
         self._size = picture.width, picture.height
-        self._judge.observe(picture, background, self._elapsed)
+        self._judge.observe(self.model, picture, background, self._elapsed)
         if self.settings.adapt:
             glance(picture, self._in_view, self._time, self.settings)
         watched = list(filter(self._worth_a_close_up, self.targets))
