@@ -11,38 +11,40 @@ from tracker.alerts.rules import Rule
 from tracker.alerts.store import Alert, AlertStore, new_id
 from tracker.alerts.watcher import AlertWatcher
 from tracker.config.loading import parse
+from tracker.core.target import Track
+from tracker.events.counter import Counter
+from tracker.events.places import Places, Zone
 
 CAMERA = '[cameras.yard]\nsource = "demo:"\nzones.drive.points = [[0, 0], [1, 0], [1, 1]]\n[alerts.a]\n'
 
 
-def visit(kind, second, name="v1", occupancy=1, of="person"):
-    fields = {"zone": "drive", "visit": name, "occupancy": occupancy, "track": 1, "class": of}
-    return {"camera": "yard", "type": kind, "time": second} | fields
-
-
-def raised(events, **keys):
-    """The seconds at which alerts are raised, with a frame each second."""
-    watcher, seconds, inside = AlertWatcher(AlertStore(None)), [], 0
+def raised(visitors, **keys):
+    """The seconds at which alerts are raised. Each visitor has a class and an x, and is seen from a time to another."""
+    counter = Counter(Places(zones={"drive": Zone(points=((0, 0), (1, 0), (1, 1), (0, 1)))}))
+    counter.fit((1000, 1000))
+    watcher, seconds = AlertWatcher(AlertStore(None)), []
     watcher.rules = {"a": Rule(**{"camera": "yard", "on": "enter", "cooldown": 0, "clip": False} | keys)}
-    for second in range(20):
-        now = [event for event in events if event["time"] == second]
-        inside = now[-1]["occupancy"] if now else inside
-        seconds += [each.alert.time for each in watcher.judge(now, {"drive": inside}, second)]
+    for now in (frame / 4 for frame in range(80)):
+        seen = {n: (name, x) for n, (name, x, first, last) in enumerate(visitors, 1) if first <= now <= last}
+        tracks = [Track(n, name, (x, 400, 40, 100), (0, 0), 0, 1, True) for n, (name, x) in seen.items()]
+        events = [event | {"camera": "yard", "time": now} for event in counter.step(tracks, seen, (), now)]
+        seconds += [each.alert.time for each in watcher.judge(events, counter.occupancy, now, counter.stays)]
     return seconds
 
 
 def test_each_condition_holds_some_visits_back():
-    events = [
-        visit("enter", 1),
-        visit("leave", 3, occupancy=0),
-        visit("enter", 5, "v2"),
-        visit("enter", 7, "v3", 2, "vehicle"),
-    ]
-    assert raised(events) == [1, 5, 7]
-    assert raised(events, after=4) == [9, 11]
-    assert raised(events, above=1) == raised(events, classes=("vehicle",)) == [7]
-    assert raised(events, cooldown=60) == [1]
-    assert raised(events, place="lawn") == raised(events, on="linger") == []
+    visitors = [("person", 200, 1, 3), ("person", 500, 5, 20), ("vehicle", 800, 7, 20)]
+    assert raised(visitors) == [1, 5, 7]
+    assert raised(visitors, after=4) == [9, 11]
+    assert raised(visitors, above=1) == raised(visitors, classes=("vehicle",)) == [7]
+    assert raised(visitors, cooldown=60) == [1]
+    assert raised(visitors, place="lawn") == raised(visitors, on="linger") == []
+
+
+def test_after_is_the_visitors_own_stay_whoever_else_is_inside_and_under_whichever_id():
+    parked, brief, again = ("vehicle", 800, 0, 20), ("person", 200, 1, 3), ("person", 200, 4, 20)
+    assert raised([parked, brief], classes=("person",), after=4) == []
+    assert raised([parked, brief, again], classes=("person",), after=4) == [5]
 
 
 @pytest.mark.parametrize(

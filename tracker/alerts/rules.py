@@ -1,5 +1,7 @@
 """When an alert is raised."""
 
+import math
+import time
 from datetime import datetime, timedelta
 from typing import Annotated, Literal, get_args
 
@@ -66,6 +68,18 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
                 return False
             local -= timedelta(minutes=since_begin)
         return not self.days or get_args(Day)[local.weekday()] in self.days
+
+
+class Cooldowns:
+    def __init__(self) -> None:
+        self._raised_at: dict[str, float] = {}  # by rule
+
+    def admit(self, name: str, rule: Rule, moment: float) -> bool:
+        """Whether the rule is armed and has rested. If so, it is taken to be raised, and its cooldown begins."""
+        if time.monotonic() - self._raised_at.get(name, -math.inf) < rule.cooldown or not rule.is_armed(moment):
+            return False
+        self._raised_at[name] = time.monotonic()
+        return True
 
 
 def _minutes(text: str) -> int:

@@ -1,5 +1,6 @@
 """Alerts on disk: for each a JSON file, and beside it any picture and clip."""
 
+import os
 import secrets
 import time
 from contextlib import suppress
@@ -8,7 +9,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from codebook.errors import InputError
 from codebook.files import replacing
 
 VERSION = 1
@@ -26,6 +26,7 @@ class Alert(msgspec.Struct, kw_only=True):
     text: str
     event: dict[str, object] = {}
     owed: list[str] = []  # a fingerprint of each receiver that has yet to get it
+    taken: list[str] = []  # and of each that has it
 
 
 class Raised(NamedTuple):
@@ -56,7 +57,10 @@ class AlertStore:
 
     def ids(self) -> list[str]:
         """Newest first."""
-        return sorted((path.stem for path in self.folder.glob("[0-9]*.json")), reverse=True)
+        return sorted(
+            (name.removesuffix(".json") for name in self._names() if name.endswith(".json") and name[0].isdigit()),
+            reverse=True,
+        )
 
     def load(self, alert: str) -> Alert | None:
         """None if it has gone, is damaged, or is a newer release's."""
@@ -67,18 +71,22 @@ class AlertStore:
 
     def prune(self, seconds: float, room: int, spared: set[str]) -> None:
         """Delete what is older, or does not fit in so many bytes. Of the `spared`, only the picture and clip can go."""
-        files: dict[str, list[Path]] = {}
-        for path in self.folder.glob("*"):
-            files.setdefault(path.stem, []).append(path)
+        files: dict[str, list[str]] = {}
+        for name in self._names():
+            files.setdefault(name.rpartition(".")[0], []).append(name)
+        whole = set(self.ids())
         for number, alert in enumerate(sorted(files, reverse=True)):
-            with suppress(OSError, InputError):
-                stats = [path.stat() for path in files[alert]]
-                age, room = (
-                    time.time() - min(each.st_mtime for each in stats),
-                    room - sum(each.st_size for each in stats),
-                )
-                is_whole = any(path.suffix == ".json" and not alert.startswith(".") for path in files[alert])
-                if age > (seconds if is_whole else ABANDONED) or (is_whole and (room < 0 or number >= MAX_ALERTS)):
-                    for path in files[alert]:
-                        if alert not in spared or path.suffix != ".json":
-                            path.unlink()
+            with suppress(OSError):
+                stats = [os.stat(f"{self.folder}/{name}") for name in files[alert]]  # noqa: PTH116
+                age = time.time() - min(each.st_mtime for each in stats)
+                room -= sum(each.st_size for each in stats)
+                is_due = age > seconds or room < 0 or number >= MAX_ALERTS if alert in whole else age > ABANDONED
+                for name in files[alert] if is_due else ():
+                    if alert not in spared or not name.endswith(".json"):
+                        (self.folder / name).unlink()
+
+    def _names(self) -> list[str]:
+        """Plain text, since making a Path of each of 60,000 files is slow."""
+        with suppress(OSError):
+            return os.listdir(self.folder)  # noqa: PTH208
+        return []

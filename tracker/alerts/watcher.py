@@ -11,7 +11,7 @@ import numpy as np
 
 from codebook.imaging.boxes import cut_to
 from codebook.imaging.picture import Picture
-from tracker.alerts.rules import Rule
+from tracker.alerts.rules import Cooldowns, Rule
 from tracker.alerts.store import Alert, AlertStore, Raised, new_id
 from tracker.core.target import Track
 from tracker.protocol.bodies import Fields
@@ -54,7 +54,7 @@ class AlertWatcher:
         self._packets, self._rate = RecentPackets(BEFORE + AFTER + 1), 25.0
         self._unfinished: deque[tuple[str, float]] = deque()  # clips: each alert, and when it was raised
         self._waiting: dict[tuple[str, str], Fields] = {}  # by rule and visit, entries that have not lasted long enough
-        self._raised_at: dict[str, float] = {}
+        self._cooldowns = Cooldowns()
 
     def hear(self, packet: Packet, rate: float) -> None:
         if packet.encoded and packet.size and any(rule.clip for rule in self.rules.values()):
@@ -69,8 +69,10 @@ class AlertWatcher:
                 self._views.pop()
             self._views.append(View(time.monotonic(), picture, tracks))
 
-    def judge(self, events: list[Fields], occupancy: dict[str, int], now: float) -> Iterator[Raised]:
-        """Call for each analysed frame. `now` is its time, as events give that."""
+    def judge(
+        self, events: list[Fields], occupancy: dict[str, int], now: float, stays: dict[str, float] | None = None
+    ) -> Iterator[Raised]:
+        """Call for each analysed frame. `now` is its time, as events give that, and `stays` are the counter's."""
         for event in events:
             for name, rule in self.rules.items():
                 if rule.concerns(event):
@@ -78,16 +80,15 @@ class AlertWatcher:
                 elif event["type"] == "leave":
                     self._waiting.pop((name, event["visit"]), None)
         ended = {event["track"] for event in events if event["type"] == "end"}
+        if stays is None:  # a visit is then taken to go on while anybody is in its zone
+            stays = {key: now - e["time"] for (_, key), e in self._waiting.items() if occupancy.get(e.get("zone", ""))}
         for (name, which), event in list(self._waiting.items()):
-            if name not in self.rules:
+            if name not in self.rules or not (rule := self.rules[name]).concerns(event):  # a reload changed it
                 del self._waiting[name, which]
-                continue
-            rule, inside = self.rules[name], occupancy.get(event.get("zone", ""), 0)
-            if self._is_due(rule, event, now - event["time"], inside, ended):
+            elif self._is_due(rule, now - event["time"], stays.get(which, 0), event["track"] in ended):
                 del self._waiting[name, which]
-                event = event | {"occupancy": inside} if rule.after else event
-                rested = time.monotonic() - self._raised_at.get(name, -math.inf) >= rule.cooldown
-                if rested and rule.is_armed(now) and (rule.above is None or event["occupancy"] > rule.above):
+                event = event | {"occupancy": occupancy[event["zone"]]} if rule.after else event
+                if (rule.above is None or event["occupancy"] > rule.above) and self._cooldowns.admit(name, rule, now):
                     yield self._raise(name, rule, event, now)
 
     def finish_clips(self, everything: bool = False) -> None:
@@ -100,13 +101,12 @@ class AlertWatcher:
         self._writer.shutdown()
 
     @staticmethod
-    def _is_due(rule: Rule, event: Fields, waited: float, inside: int, ended: set[int]) -> bool:
+    def _is_due(rule: Rule, waited: float, stayed: float, has_ended: bool) -> bool:
         if rule.on == "start" and rule.picture:
-            return waited >= COMING_IN or event["track"] in ended
-        return not rule.after or (waited >= rule.after and inside > 0)
+            return waited >= COMING_IN or has_ended
+        return stayed >= (rule.after or 0)
 
     def _raise(self, name: str, rule: Rule, event: Fields, now: float) -> Raised:
-        self._raised_at[name] = time.monotonic()
         shown = {key: value for key, value in event.items() if key not in ("version", "sequence", "camera")}
         alert = Alert(id=new_id(now), rule=name, camera=event["camera"], time=now, text=in_words(event), event=shown)
         if rule.clip:

@@ -50,6 +50,12 @@ class Counter:
                 counts[zone] += 1
         return counts
 
+    @property
+    def stays(self) -> dict[str, float]:
+        """By each visit's id, the seconds that it had lasted when its visitor was last seen."""
+        visitors = self._visitors.values()
+        return {visit.id: each.seen_at - visit.since for each in visitors for visit in each.visits.values()}
+
     def fit(self, size: tuple[int, int]) -> None:
         """Call with each frame's size, before anything else."""
         if size != self.layout.size:

@@ -6,7 +6,7 @@ from collections import Counter
 
 from tracker.alerts.outbox import Outbox
 from tracker.alerts.receivers import Receiver, receivers_of
-from tracker.alerts.rules import TROUBLE_AFTER, Rule
+from tracker.alerts.rules import TROUBLE_AFTER, Cooldowns, Rule
 from tracker.alerts.store import Alert, AlertStore, new_id
 from tracker.config.loading import Config
 
@@ -26,16 +26,22 @@ class Alerts:
         )
         self.undelivered: Counter[str] = Counter()
         self._rules: dict[str, Rule] = {}
-        self._troubled_since: dict[str, float] = {}  # by camera
-        self._raised_at: dict[str, float] = {}  # by rule
-        self._pruned = -math.inf
+        self._prepared: tuple[dict[str, Rule], dict[str, list[Receiver]]] = {}, {}
+        self._spells: dict[str, tuple[float, set[str]]] = {}  # by camera: when its trouble began, and the rules raised
+        self._cooldowns, self._pruned = Cooldowns(), -math.inf
 
-    def adopt(self, config: Config, receivers: dict[str, list[Receiver]]) -> None:
-        self._rules = {name: rule for name, rule in config.alerts.items() if rule.on == "trouble"}
+    def prepare(self, config: Config) -> None:
+        """Nothing changes until `adopt`, since the config may yet be refused."""
+        rules: dict[str, Rule] = {name: rule for name, rule in config.alerts.items() if rule.on == "trouble"}
+        self._prepared = rules, read_receivers(config)
+
+    def adopt(self) -> None:
+        self._rules, receivers = self._prepared
         self.outbox.adopt(receivers)
 
     def tend(self) -> None:
         self.undelivered = self.outbox.undelivered()
+        self.outbox.saver.retry()
         if time.monotonic() - self._pruned > PRUNE_EVERY:
             self._pruned = time.monotonic()
             self.outbox.prune_soon()
@@ -43,19 +49,13 @@ class Alerts:
     def of_trouble(self, camera: str, trouble: str | None) -> list[Alert]:
         """Call with each status. A spell of trouble raises each rule once."""
         if not trouble:
-            self._troubled_since.pop(camera, None)
+            self._spells.pop(camera, None)
             return []
         now, moment, alerts = time.monotonic(), time.time(), []
-        since = self._troubled_since.setdefault(camera, now)
+        since, raised = self._spells.setdefault(camera, (now, set()))
         for name, rule in self._rules.items():
-            raised_at = self._raised_at.get(name, -math.inf)
             lasted = now - since >= (TROUBLE_AFTER if rule.after is None else rule.after)
-            if (
-                rule.camera == camera
-                and lasted
-                and raised_at < min(since, now - rule.cooldown)
-                and rule.is_armed(moment)
-            ):
-                self._raised_at[name] = now
+            if rule.camera == camera and lasted and name not in raised and self._cooldowns.admit(name, rule, moment):
+                raised.add(name)
                 alerts.append(Alert(id=new_id(moment), rule=name, camera=camera, time=moment, text=trouble))
         return alerts

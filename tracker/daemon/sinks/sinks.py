@@ -51,10 +51,10 @@ class Sinks:
             state = self._config.state
             self.event_log = EventLog(self._config.event_log, state.keep_days * 86400, state.keep_events)
         if config.alerts or self._alerts or os.path.isdir(config.alert_folder):  # old pictures must still expire
-            from tracker.daemon.sinks.alerts import Alerts, read_receivers  # Apprise is slow to import
+            from tracker.daemon.sinks.alerts import Alerts  # Apprise is slow to import
 
-            self._next_alerts = config, read_receivers(config)
             self._alerts = self._alerts or Alerts(config)
+            self._alerts.prepare(config)
 
     def adopt(self, plans: dict[str, Plan]) -> None:
         self.statuses = {name: body for name, body in self.statuses.items() if name in plans}
@@ -63,7 +63,7 @@ class Sinks:
         if self._bridge:
             self._bridge.describe(plans)
         if self._alerts:
-            self._alerts.adopt(*self._next_alerts)
+            self._alerts.adopt()
 
     def add_alert(self, raised: Raised) -> None:
         assert self._alerts
@@ -124,16 +124,16 @@ class Sinks:
         if self._alerts:
             for alert in self._alerts.of_trouble(name, worst):
                 self.add_alert(Raised(alert, None))
-            report["warning"] = report["warning"] or self._alerts.outbox.fault
+            report["warning"] = report["warning"] or self._alerts.outbox.saver.fault
             extra["undelivered"] = self._alerts.undelivered[name]
-            worst = trouble(report) or ("alerts cannot be delivered" if extra["undelivered"] else None)
+            worst = worst or report["warning"] or ("alerts cannot be delivered" if extra["undelivered"] else None)
         sequence = last["sequence"] + 1 if last and last["run"] == worker.run else 1
         message = compose("status", name, worker.run, sequence, time.time(), **report, trouble=worst, **extra)
         self.statuses = self.statuses | {name: message.body}
         self._sockets.publish(message.pack())
         if self._bridge:
             self._bridge.status(message.body)
-        self._log_changes(name, report["state"], message.body["trouble"], report["warning"])
+        self._log_changes(name, report["state"], worst, report["warning"])
 
     def close(self) -> None:
         """Raises InputError if some events never reached the log."""
