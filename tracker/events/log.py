@@ -10,7 +10,6 @@ import os
 import sqlite3
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
@@ -18,10 +17,9 @@ from pathlib import Path
 import msgpack
 
 from codebook.errors import InputError
-from tracker.events import log_file
-from tracker.events.places import Places
+from tracker.events import log_file, log_rows
+from tracker.events.ledger import Ledger
 from tracker.events.spool import Spool
-from tracker.events.unfinished import CLOSING, OPENING, key_of
 from tracker.protocol.bodies import Fields
 
 MAX_PENDING = 100_000  # events held while the disk refuses them
@@ -32,29 +30,15 @@ CHECK_EVERY = 86_400.0  # seconds between readings of the whole file
 NOTICE = 600.0  # seconds for which a file that had to be replaced still counts as a fault
 FAULTS = sqlite3.Error, OSError, InputError
 
-Total = tuple[str, str, str, str]  # camera, type, line or zone, direction
-ClassTotal = tuple[str, str, str, str, str]  # and the class
-
-
-def _total_of(event: Fields) -> Total:
-    return event["camera"], event["type"], event.get("line") or event.get("zone", ""), event.get("direction", "")
-
-
-def _class_total_of(event: Fields) -> ClassTotal:
-    return *_total_of(event), event["class"]
-
 
 def boot_id() -> str:
     return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 
-class EventLog:
+class EventLog(Ledger):
     def __init__(self, path: Path, keep_seconds: float, keep_events: int) -> None:
+        super().__init__()
         self.path, self._keep_seconds, self._keep_events = path, keep_seconds, keep_events
-        self.sequences: dict[str, int] = {}  # each camera's latest number
-        self.totals: Counter[Total] = Counter()
-        self._class_totals: Counter[ClassTotal] = Counter()
-        self.unfinished: dict[str, Fields] = {}
         self.loaded = False  # until the numbers have been read, events wait without one
         self.lost = 0  # events that are in neither the log nor its spool
         self._floor = 0  # every new number is above this
@@ -91,7 +75,7 @@ class EventLog:
             ready, self._new = self._new, []
             for event in ready:
                 event["sequence"] = max(self.sequences.get(event["camera"], 0), self._floor) + 1
-                self._count(event)
+                self.count(event)
         kept = ready[: MAX_PENDING - len(self._pending)]
         self._pending += kept
         if self._pending and self._database:
@@ -105,22 +89,11 @@ class EventLog:
 
     def after(self, camera: str, sequence: int, limit: int) -> list[Fields]:
         """A camera's events with a later sequence number, oldest first."""
-        query = "SELECT body FROM events WHERE camera = ? AND sequence > ? ORDER BY sequence LIMIT ?"
         waiting = [event for event in self._pending if event["camera"] == camera and event["sequence"] > sequence]
         if not os.path.exists(self.path) or (waiting and waiting[0]["sequence"] == sequence + 1):
             return waiting[:limit]
         with log_file.reading(self.path, timeout=0.05) as database:
-            rows = database.execute(query, (camera, sequence, limit)).fetchall()
-        return ([msgpack.unpackb(body) for (body,) in rows] + waiting)[:limit]
-
-    def counts(self, camera: str, places: Places, name: str | None = None) -> Fields:
-        """Lifetime crossings of each line, and entries to each zone: by one class, or by all."""
-
-        def total(kind: str, place: str, way: str) -> int:
-            return self._class_totals[camera, kind, place, way, name] if name else self.totals[camera, kind, place, way]
-
-        lines = {line: {way: total("cross", line, way) for way in ("forward", "backward")} for line in places.lines}
-        return {"lines": lines, "zones": {zone: total("enter", zone, "") for zone in places.zones}}
+            return (log_rows.after(database, camera, sequence, limit) + waiting)[:limit]
 
     def close(self, patience: float = 2.0) -> int:
         """Returns how many events could not be written in so many seconds. The next start writes those not `lost`."""
@@ -202,11 +175,13 @@ class EventLog:
             log_file.salvage(aside, database)
         if not self.loaded:
             self._load(database)
-        stored = dict(database.execute("SELECT camera, sequence FROM cameras"))
+        stored = dict(log_rows.rows(database, "cameras"))
         # A write may have reached the disk, though it seemed to fail.
         self._pending = [event for event in self._pending if event["sequence"] > stored.get(event["camera"], 0)]
         self.sequences |= {camera: last for camera, last in stored.items() if last > self.sequences.get(camera, 0)}
-        self._store_all(database)
+        with database:
+            log_rows.store(database, self, self._pending)
+            self._store_facts(running=True)
         if not self._pending and not self._new:
             self._spool.clear()
         self._error = None
@@ -221,19 +196,13 @@ class EventLog:
                 self._load(database)
 
     def _load(self, database: sqlite3.Connection) -> None:
-        version = log_file.version_of(database, self.path)
-        if version >= 1:
-            self.sequences = dict(database.execute("SELECT camera, sequence FROM cameras"))
-            self.totals = Counter({row[:4]: row[4] for row in database.execute("SELECT * FROM totals")})
-        if version >= 2:
-            self.unfinished = {key: msgpack.unpackb(body) for key, body in database.execute("SELECT * FROM unfinished")}
-            facts = dict(database.execute("SELECT * FROM facts"))
-            self._uptime_origin = time.monotonic() - facts.get("uptime", 0)
-            self._floor = max(self._floor, facts.get("floor", 0))
-            if facts.get("running in") not in (None, boot_id()):
-                self._jump()
-        if version >= 3:
-            self._class_totals = Counter({row[:5]: row[5] for row in database.execute("SELECT * FROM class_totals")})
+        log_file.version_of(database, self.path)  # refuses a newer or a foreign file
+        log_rows.load(database, self)
+        facts = dict(log_rows.rows(database, "facts"))
+        self._uptime_origin = time.monotonic() - facts.get("uptime", 0)
+        self._floor = max(self._floor, facts.get("floor", 0))
+        if facts.get("running in") not in (None, boot_id()):
+            self._jump()
         self._load_spool()
 
     def _load_spool(self) -> None:
@@ -242,7 +211,7 @@ class EventLog:
         self._new[:0] = [event for event in spooled if not event["sequence"] and msgpack.packb(event) not in numbered]
         for event in spooled:
             if event["sequence"] > self.sequences.get(event["camera"], 0):
-                self._count(event)
+                self.count(event)
                 self._pending.append(event)
         if self._spool.is_incomplete():
             self._jump()
@@ -250,30 +219,6 @@ class EventLog:
 
     def _jump(self) -> None:
         self._floor = max([self._floor, *self.sequences.values()]) + JUMP
-
-    def _count(self, event: Fields) -> None:
-        self.sequences[event["camera"]] = event["sequence"]
-        self.totals[_total_of(event)] += 1
-        self._class_totals[_class_total_of(event)] += 1
-        if event["type"] in OPENING:
-            self.unfinished[key_of(event)] = event
-        elif event["type"] in CLOSING:
-            self.unfinished.pop(key_of(event), None)
-
-    def _store_all(self, database: sqlite3.Connection) -> None:
-        """Give a file, which may be new or an old copy, the counts as they were before the pending events."""
-        totals = self.totals - Counter(map(_total_of, self._pending))
-        by_class = self._class_totals - Counter(map(_class_total_of, self._pending))
-        sequences = self.sequences | {event["camera"]: event["sequence"] - 1 for event in reversed(self._pending)}
-        with database:
-            database.executemany("REPLACE INTO totals VALUES (?, ?, ?, ?, ?)", [(*key, n) for key, n in totals.items()])
-            rows = [(*key, n) for key, n in by_class.items()]
-            database.executemany("REPLACE INTO class_totals VALUES (?, ?, ?, ?, ?, ?)", rows)
-            database.executemany("REPLACE INTO cameras VALUES (?, ?)", sequences.items())
-            database.execute("DELETE FROM unfinished")
-            opened = [(key, msgpack.packb(event)) for key, event in self.unfinished.items()]
-            database.executemany("INSERT INTO unfinished VALUES (?, ?)", opened)
-            self._store_facts(running=True)
 
     def _store_facts(self, running: bool) -> None:
         """This commits the transaction."""
@@ -288,28 +233,8 @@ class EventLog:
         assert self._database
         batch, uptime = self._pending[:MAX_BATCH], time.monotonic() - self._uptime_origin
         with self._database as database:
-            columns = "camera, type, place, direction, sequence, time, class, body, uptime"
-            rows = [(*_total_of(e), e["sequence"], e["time"], e["class"], msgpack.packb(e), uptime) for e in batch]
-            database.executemany(f"INSERT INTO events ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-            or_add = "ON CONFLICT DO UPDATE SET count = count + 1"
-            database.executemany(f"INSERT INTO totals VALUES (?, ?, ?, ?, 1) {or_add}", map(_total_of, batch))
-            database.executemany(
-                f"INSERT INTO class_totals VALUES (?, ?, ?, ?, ?, 1) {or_add}", map(_class_total_of, batch)
-            )
-            database.executemany(
-                "REPLACE INTO cameras VALUES (?, ?)", {e["camera"]: e["sequence"] for e in batch}.items()
-            )
-            for event in batch:
-                if event["type"] in OPENING:
-                    database.execute("REPLACE INTO unfinished VALUES (?, ?)", (key_of(event), msgpack.packb(event)))
-                elif event["type"] in CLOSING:
-                    database.execute("DELETE FROM unfinished WHERE key = ?", (key_of(event),))
-            # Age is told by the time that daemons have run, which no wrong clock can change.
-            database.execute(
-                "DELETE FROM events WHERE id IN (SELECT id FROM events ORDER BY id LIMIT ?)"
-                " AND (uptime < ? OR id <= (SELECT max(id) FROM events) - ?)",
-                (len(batch) + 100, uptime - self._keep_seconds, self._keep_events),
-            )
+            log_rows.append(database, batch, uptime)
+            log_rows.expire(database, len(batch) + 100, uptime - self._keep_seconds, self._keep_events)
             self._store_facts(running=True)
         del self._pending[: len(batch)]
         if not self._pending:

@@ -124,6 +124,13 @@ def reading(path: Path, timeout: float = 5) -> Iterator[sqlite3.Connection]:
         raise InputError(f"{path}: cannot be read: {error}") from None
 
 
+@contextmanager
+def reading_or_empty(path: Path) -> Iterator[sqlite3.Connection]:
+    """A log that is yet to be made reads as an empty one."""
+    with reading(path) if os.path.isfile(path) else closing(connect_to_write(Path(":memory:"))) as database:
+        yield database
+
+
 def snapshot(path: Path, timeout: float = 5) -> sqlite3.Connection:
     """A read that has begun. It writes no more to shared memory, so a thread may go on with it through any fault."""
     database = connect_to_read(path, timeout)
