@@ -1,6 +1,7 @@
 """The `report` command."""
 
 import sys
+from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -61,7 +62,7 @@ def report(
     until: datetime | None,
 ) -> None:
     """Add up crossings, visits or speeds from each CONFIG's event log. A CONFIG may also be the .sqlite log itself."""
-    from tracker.events import log_file
+    from tracker.events import log_file, log_rows
     from tracker.reports import tables
     from tracker.reports.heat import heat_maps
     from tracker.reports.periods import Periods, Span
@@ -71,19 +72,15 @@ def report(
     logs, inputs = logs_of(sources or (DEFAULT_CONFIG,))
     check_apart([*inputs, scene], [csv, plot])
     span = Span(unix_seconds(since or datetime.min), unix_seconds(until or datetime.max), camera)
-    periods, rows, heat, cameras, types = Periods(by), {}, dict[str, "Array"](), set(), set()
-    for path in logs.values():
-        with log_file.reading(path) as database:
-            cameras |= {name for (name,) in database.execute("SELECT camera FROM cameras")}
-            types |= {
-                kind
-                for (kind,) in database.execute("SELECT type FROM totals WHERE ?1 IS NULL OR camera = ?1", [camera])
-            }
-    if camera is not None and camera not in cameras:
-        raise InputError(f"there is no camera {camera!r} in the log; it has {', '.join(sorted(cameras)) or 'none'}")
-    table = tables.TABLES[of or ("zones" if "enter" in types and "cross" not in types else "lines")]
-    for prefix, path in logs.items():
-        with log_file.reading(path) as database:
+    periods, rows, heat = Periods(by), {}, dict[str, "Array"]()
+    with ExitStack() as stack:
+        databases = {prefix: stack.enter_context(log_file.reading(path)) for prefix, path in logs.items()}
+        counted = {row[:2] for each in databases.values() for row in log_rows.rows(each, "totals")}
+        if camera is not None and camera not in (cameras := sorted({name for name, _ in counted})):
+            raise InputError(f"there is no camera {camera!r} in the log; it has {', '.join(cameras) or 'none'}")
+        types = {kind for name, kind in counted if camera in (None, name)}
+        table = tables.TABLES[of or ("zones" if "enter" in types and "cross" not in types else "lines")]
+        for prefix, database in databases.items():
             for key, figures in table.read(database, span, periods).items():
                 rows[key._replace(camera=prefix + key.camera)] = figures
             heat |= {prefix + name: each for name, each in (heat_maps(database, span) if plot else {}).items()}

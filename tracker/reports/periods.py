@@ -43,7 +43,7 @@ class Periods:
 
     def covering(self, since: float, until: float) -> list[datetime]:
         """The starts of the periods from one moment to another, both included."""
-        starts = [self.start(since)]
-        while (following := self.end(starts[-1])).timestamp() <= until:
-            starts.append(following)
+        starts, last = [self.start(since)], self.start(until)
+        while starts[-1] < last:
+            starts.append(self.end(starts[-1]))
         return starts

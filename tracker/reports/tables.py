@@ -1,18 +1,20 @@
 """Crossings, speeds and visits, with a row for each period, camera, place and class in which anything happened."""
 
 import csv
+import math
 import re
 import sqlite3
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from datetime import datetime
+from itertools import accumulate, chain
 from typing import Literal, NamedTuple, TextIO
 
-import msgpack
+import msgspec
 import numpy as np
 
-from tracker.events.unfinished import key_of
+from tracker.events import log_rows
 from tracker.reports.periods import QUARTER, WITHIN, Periods, Span
 
 Subject = Literal["lines", "zones", "speeds"]
@@ -26,6 +28,22 @@ class Key(NamedTuple):
     name: str  # of the class
 
 
+class Event(msgspec.Struct, gc=False):
+    """The fields that reports read. Skipping the rest is much of their speed."""
+
+    camera: str
+    type: str
+    time: float
+    name: str = msgspec.field(name="class")
+    run: str | None = None
+    track: int | None = None
+    zone: str = ""
+    visit: str | None = None
+    duration: float = 0.0
+    speed: float | None = None
+
+
+_decode = msgspec.msgpack.Decoder(Event).decode
 Figures = tuple[float | None, ...]
 Rows = dict[Key, Figures]
 
@@ -41,17 +59,19 @@ def crossings(database: sqlite3.Connection, span: Span, periods: Periods) -> Row
 
 def speeds(database: sqlite3.Connection, span: Span, periods: Periods) -> Rows:
     """At each line, of the cameras that have a ground."""
-    query, found = (
-        f"SELECT time, camera, place, class, body FROM events WHERE type = 'cross' AND {WITHIN}",
-        defaultdict(list),
-    )
+    query = f"SELECT time, camera, place, class, body FROM events WHERE type = 'cross' AND {WITHIN}"
+    found = defaultdict(list)
     for moment, camera, line, name, body in database.execute(query, span):
-        if (speed := msgpack.unpackb(body).get("speed")) is not None:
-            found[Key(periods.start(moment), camera, line, name)].append(speed * KILOMETRES_AN_HOUR)
-    return {
-        key: (len(each), *(round(float(figure), 1) for figure in (np.mean(each), np.percentile(each, 85), max(each))))
-        for key, each in found.items()
-    }
+        if (speed := _decode(body).speed) is not None:
+            found[periods.start(moment), camera, line, name].append(speed * KILOMETRES_AN_HOUR)
+    return {Key(*key): _speed_figures(sorted(each)) for key, each in found.items()}
+
+
+def _speed_figures(ascending: list[float]) -> Figures:
+    """np.percentile gives the same, but takes ten times as long for each row."""
+    count = len(ascending)
+    p85 = float(np.interp(0.85 * (count - 1), np.arange(count), ascending))
+    return count, round(sum(ascending) / count, 1), round(p85, 1), round(ascending[-1], 1)
 
 
 class Visit(NamedTuple):
@@ -62,26 +82,20 @@ class Visit(NamedTuple):
 
 def _visits(database: sqlite3.Connection, span: Span) -> Iterator[tuple[tuple[str, str, str], Visit]]:
     """All that may overlap a span, each with its camera, zone and class. One that goes on lasts to the log's end."""
+    opened = [body for _, body in log_rows.rows(database, "unfinished")]
     query = f"SELECT body FROM events WHERE type IN ('enter', 'leave') AND {WITHIN} ORDER BY id"
     entered = {}
-    if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'unfinished'").fetchone():
-        for (body,) in database.execute("SELECT body FROM unfinished"):
-            if (event := msgpack.unpackb(body))["type"] == "enter" and span.camera in (None, event["camera"]):
-                entered[key_of(event), event["zone"]] = event
-    for (body,) in database.execute(query, span._replace(until=float("inf"))):
-        event = msgpack.unpackb(body)
-        if event["type"] == "enter":
-            entered[key_of(event), event["zone"]] = event
-        else:  # a leave is announced some seconds late, so its own time is the second best
-            entry = entered.pop((key_of(event), event["zone"]), None)
-            began = entry["time"] if entry else event["time"] - event["duration"]
-            yield (event["camera"], event["zone"], event["class"]), Visit(began, began + event["duration"], True)
+    for body in chain(opened, (body for (body,) in database.execute(query, span._replace(until=math.inf)))):
+        event = _decode(body)
+        key = event.camera, event.zone, event.visit or (event.run, event.track)
+        if event.type == "enter" and span.camera in (None, event.camera):
+            entered[key] = event
+        elif event.type == "leave":  # it is announced some seconds late, so its own time is the second best
+            began = entered.pop(key).time if key in entered else event.time - event.duration
+            yield (event.camera, event.zone, event.name), Visit(began, began + event.duration, True)
     (latest,) = database.execute("SELECT max(time) FROM events").fetchone()
     for event in entered.values():
-        yield (
-            (event["camera"], event["zone"], event["class"]),
-            Visit(event["time"], max(event["time"], latest or 0), False),
-        )
+        yield (event.camera, event.zone, event.name), Visit(event.time, max(event.time, latest or 0), False)
 
 
 def _zone_figures(visits: list[Visit], since: float, until: float) -> Figures:
@@ -90,22 +104,22 @@ def _zone_figures(visits: list[Visit], since: float, until: float) -> Figures:
     dwells = [visit.ended - visit.began for visit in new if visit.is_over]
     present = sum(min(visit.ended, until) - max(visit.began, since) for visit in visits)
     changes = sorted([(visit.began, 1) for visit in visits] + [(each.ended + 1e-3, -1) for each in visits])
-    peak = int(np.cumsum([change for _, change in changes]).max())
+    peak = max(accumulate(change for _, change in changes))
     mean_dwell, longest = (round(sum(dwells) / len(dwells), 1), round(max(dwells), 1)) if dwells else (None, None)
     return len(new), mean_dwell, longest, round(present / max(until - since, 1), 3), peak
 
 
 def visits(database: sqlite3.Connection, span: Span, periods: Periods) -> Rows:
-    during: defaultdict[Key, list[Visit]] = defaultdict(list)
+    during = defaultdict(list)
     for place, visit in _visits(database, span):
         if visit.began < span.until and visit.ended >= span.since:
             for start in periods.covering(max(visit.began, span.since), min(visit.ended, span.until - 1e-3)):
-                during[Key(start, *place)].append(visit)
+                during[start, place].append(visit)
     rows = {}
-    for key, overlapping in during.items():
+    for (start, place), overlapping in during.items():
         so_far = max(time.time(), *(visit.ended for visit in overlapping))
-        until = min(periods.end(key.start).timestamp(), span.until, so_far)
-        rows[key] = _zone_figures(overlapping, max(key.start.timestamp(), span.since), until)
+        until = min(periods.end(start).timestamp(), span.until, so_far)
+        rows[Key(start, *place)] = _zone_figures(overlapping, max(start.timestamp(), span.since), until)
     return rows
 
 

@@ -47,9 +47,7 @@ def routes(daemon: Daemon) -> flask.Blueprint:
         return msgspec.convert(request.args.to_dict(), Query, strict=False)
 
     def rows(asked: Query, periods: Periods) -> tables.Rows:
-        if not daemon.config.event_log.is_file():
-            return {}
-        with log_file.reading(daemon.config.event_log) as database:
+        with log_file.reading_or_empty(daemon.config.event_log) as database:
             return tables.TABLES[asked.of].read(database, asked.span, periods)
 
     @blueprint.get("/api/report")
@@ -80,10 +78,9 @@ def routes(daemon: Daemon) -> flask.Blueprint:
 
     @blueprint.get("/api/heat.png")
     def heat() -> Response:
-        asked, counts = query(), np.zeros(HEAT_SHAPE)
-        if daemon.config.event_log.is_file():
-            with log_file.reading(daemon.config.event_log) as database:
-                counts = heat_maps(database, asked.span).get(asked.camera, counts)
+        asked = query()
+        with log_file.reading_or_empty(daemon.config.event_log) as database:
+            counts = heat_maps(database, asked.span).get(asked.camera, np.zeros(HEAT_SHAPE))
         smooth = cv2.GaussianBlur(counts, (0, 0), 1)
         levels = np.sqrt(smooth / max(smooth.max(), 1e-9))
         colours = cv2.applyColorMap((255 * levels).astype(np.uint8), cv2.COLORMAP_TURBO)
@@ -92,10 +89,8 @@ def routes(daemon: Daemon) -> flask.Blueprint:
 
     @blueprint.get("/api/alerts")
     def alerts() -> list[dict[str, Any]]:
-        store, limit = (
-            AlertStore(daemon.config.alert_folder),
-            msgspec.convert(request.args.to_dict(), AlertQuery, strict=False).limit,
-        )
+        store = AlertStore(daemon.config.alert_folder)
+        limit = msgspec.convert(request.args.to_dict(), AlertQuery, strict=False).limit
         return [
             {key: getattr(alert, key) for key in ("id", "rule", "camera", "time", "text")}
             | {"picture": store.file(alert.id, ".jpg").exists(), "clip": store.file(alert.id, ".mp4").exists()}
