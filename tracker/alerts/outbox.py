@@ -95,8 +95,7 @@ class Outbox:
                 if is_retired():
                     return
                 alert = queue[0]
-            jpeg = self.saver.picture(alert)
-            taken = receiver.send(alert, jpeg) or bool(jpeg and failures >= WITH_PICTURE and receiver.send(alert, None))
+            taken = receiver.offer(alert, self.saver.picture(alert), insist=failures < WITH_PICTURE)
             if taken == bool(failures):
                 log.warning("%s %s", receiver.title, "takes alerts again" if taken else "fails; alerts wait for it")
             failures = 0 if taken else failures + 1
