@@ -90,17 +90,21 @@ def test_a_refused_login_is_logged_without_the_password(run, broker, passing):
     assert "Zq9" not in daemon.log
 
 
-def test_an_alerts_picture_and_the_counts_by_class_reach_home_assistant(run, broker, passing):
+def test_an_alerts_picture_and_the_counts_by_class_reach_a_home_assistant_that_comes_late(run, broker, passing):
     port, start = broker
+    camera = config(port, passing) + 'model = ["person", "vehicle"]\n'
+    daemon = run(camera + '[alerts.a]\ncamera = "yard"\non = "cross"\ncooldown = 1000')
+    daemon.until("events/yard", lambda body: body["type"] == "cross")
+    daemon.until("status/yard")
     latest = start()
-    run(
-        config(port, passing) + 'model = ["person", "vehicle"]\n[alerts.a]\ncamera = "yard"\non = "cross"\ncooldown = 0'
-    )
     topics = "image/houghtrack-box-yard/alert", "sensor/houghtrack-box-yard/line-gate-forward-person"
     image, sensor = (
         json.loads(wait_for(lambda each=each: latest.get(f"homeassistant/{each}/config"))) for each in topics
     )
-    assert wait_for(lambda: latest.get(image["image_topic"])).startswith("\xff\xd8")  # a JPEG
+    assert wait_for(lambda: latest.get(image["image_topic"])).startswith("\xff\xd8")  # a bare JPEG, its default
+    assert not image.keys() & {"content_type", "image_encoding", "url_topic"}
     assert "person crossed gate" in json.loads(wait_for(lambda: latest.get("houghtrack/box/yard/alert")))["text"]
     template = jinja2.Template(sensor["value_template"], undefined=jinja2.StrictUndefined)
     wait_for(lambda: int(template.render(value_json=json.loads(latest[sensor["state_topic"]]))) >= 1)
+    daemon.reload(camera)
+    wait_for(lambda: latest[image["image_topic"]] == "")

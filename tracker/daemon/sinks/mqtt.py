@@ -66,7 +66,7 @@ class Bridge:
         self._node = settings.node or re.sub(r"[^a-zA-Z0-9_-]", "_", socket.gethostname())
         self._online = f"houghtrack/{self._node}/online"
         self._descriptions: dict[str, str] = {}
-        self._states: dict[str, str] = {}
+        self._states: dict[str, str | bytes] = {}  # each camera's, and its latest picture
         client = self._client = Client(CallbackAPIVersion.VERSION2, f"houghtrack-{self._node}")
         client.username_pw_set(settings.user, password)
         if settings.tls:
@@ -90,12 +90,13 @@ class Bridge:
     def describe(self, cameras: dict[str, Plan]) -> None:
         """Announce these cameras' sensors, and withdraw any others that were announced."""
         descriptions = {}
+        pictured = [camera for camera, plan in cameras.items() if any(rule.picture for rule in plan.alerts.values())]
         for camera, plan in cameras.items() if self._discovery else ():
             device = f"houghtrack-{self._node}-{slug(camera)}"
             for sensor in sensors(plan.places, list(plan.tunings)):
                 topic = f"homeassistant/sensor/{device}/{sensor.key}/config"
                 descriptions[topic] = json.dumps(self._description(camera, device, sensor))
-            if any(rule.picture for rule in plan.alerts.values()):
+            if camera in pictured:
                 image = {
                     "name": "Latest alert",
                     "unique_id": f"{device}-alert",
@@ -104,7 +105,8 @@ class Bridge:
                 descriptions[f"homeassistant/image/{device}/alert/config"] = json.dumps(
                     image | {"device": _device(camera, device)}
                 )
-        states = {topic: text for topic, text in self._states.items() if topic.split("/")[2] in cameras}
+        kept = {self._topic(each, "state") for each in cameras} | {self._topic(each, "picture") for each in pictured}
+        states = {topic: payload for topic, payload in self._states.items() if topic in kept}
         gone = dict.fromkeys((self._descriptions | self._states).keys() - descriptions.keys() - states.keys(), "")
         self._descriptions, self._states = descriptions, states
         for topic, text in (gone | descriptions).items():
@@ -127,27 +129,24 @@ class Bridge:
         } | ({"state_class": sensor.state_class} if sensor.state_class else {})
 
     def status(self, body: dict[str, Any]) -> None:
-        topic = self._topic(body["camera"], "state")
-        text = json.dumps(
-            {
-                key: body.get(key)
-                for key in ("state", "view", "trouble", "tracks", "occupancy", "counts", "counts_by_class")
-            }
-        )
-        if self._states.get(topic) != text:
-            self._states = self._states | {topic: text}
-            self._client.publish(topic, text, retain=True)
+        keys = "state", "view", "trouble", "tracks", "occupancy", "counts", "counts_by_class"
+        self._retain(self._topic(body["camera"], "state"), json.dumps({key: body.get(key) for key in keys}))
 
     def event(self, body: dict[str, Any]) -> None:
         self._client.publish(self._topic(body["camera"], "event"), json.dumps(body), 1)
 
     def alert(self, raised: Raised) -> None:
-        """A picture is not queued for a broker that is away, where thousands would fill the memory."""
+        """Only the latest picture waits for a broker that is away, since thousands would fill the memory."""
         alert, jpeg = raised
         if jpeg:
-            self._client.publish(self._topic(alert.camera, "picture"), jpeg)
+            self._retain(self._topic(alert.camera, "picture"), jpeg)
         fields = {key: getattr(alert, key) for key in ("id", "rule", "camera", "time", "text", "event")}
         self._client.publish(self._topic(alert.camera, "alert"), json.dumps(fields), 1)
+
+    def _retain(self, topic: str, payload: str | bytes) -> None:
+        if self._states.get(topic) != payload:
+            self._states = self._states | {topic: payload}
+            self._client.publish(topic, payload, retain=True)
 
     def _topic(self, camera: str, leaf: str) -> str:
         return f"houghtrack/{self._node}/{camera}/{leaf}"
