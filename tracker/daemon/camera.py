@@ -71,7 +71,7 @@ class CameraLoop:
 
     def _connect(self) -> None:
         try:
-            with closing(Feed(self._plan, self._position)) as feed:
+            with closing(Feed(self._plan, self._position, self._wants_clips)) as feed:
                 self._watch(feed)
         except InputError as error:
             if not (self._plan.address.live or self._plan.loop):
@@ -83,6 +83,9 @@ class CameraLoop:
             while time.monotonic() < until and not self._stop:
                 self._attend()
                 time.sleep(0.1)
+
+    def _wants_clips(self) -> bool:
+        return any(rule.clip for rule in self._plan.alerts.values())
 
     def _watch(self, feed: Feed) -> None:
         clock, offset, pacing = None, 0.0, Pacing(time.monotonic())

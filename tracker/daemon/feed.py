@@ -5,7 +5,9 @@ import queue
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from typing import NamedTuple
 
 from codebook.errors import InputError
@@ -54,9 +56,9 @@ class Timetable:
 class Feed:
     """One connection. A recording is played at its own pace, from its first key frame after `start`."""
 
-    def __init__(self, plan: Plan, start: float = 0.0) -> None:
+    def __init__(self, plan: Plan, start: float = 0.0, wants_clips: Callable[[], bool] = bool) -> None:
         self.rate, self.segment = 25.0, 0.0  # the source's, once it is open
-        self._plan, self._start = plan, start
+        self._plan, self._start, self._options = plan, start, replace(plan.options, wants_clips=wants_clips)
         self._queue: queue.SimpleQueue[Arrival | Exception] = queue.SimpleQueue()
         self._closed = threading.Event()
         self._bytes_in = self._bytes_out = 0
@@ -84,7 +86,7 @@ class Feed:
         plan = self._plan
         try:
             while not self._closed.is_set():
-                source = open_source(plan.address, plan.options, endless=True)
+                source = open_source(plan.address, self._options, endless=True)
                 self.rate, self.segment = source.rate, source.segment
                 with closing(source.packets):
                     (self._receive if source.live else self._play)(source)

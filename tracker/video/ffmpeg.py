@@ -3,7 +3,7 @@
 import time
 from collections.abc import Generator
 from contextlib import ExitStack, closing
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
@@ -67,7 +67,7 @@ class Video:
 
     def packets(self) -> Generator[Packet]:
         address, options = self._address, self._options
-        template = None if self.is_pictures or address.kind == "device" else template_of(self.stream)
+        copyable, template_once = not self.is_pictures and address.kind != "device", cache(template_of)
         with closing(self._container), closing(self._demux()) as demuxed:
             for number, packet in enumerate(demuxed):
                 if number and packet.size and self._untimed and not (address.live or options.fps):
@@ -76,10 +76,8 @@ class Video:
                     self.latest = bytes(packet) or self.latest
                 arrival = time.monotonic()
                 key = packet.is_keyframe or self.is_pictures
-                decode, encoded = (
-                    partial(self._decode, packet, arrival),
-                    Encoded(packet, template) if template else None,
-                )
+                template = template_once(self.stream) if copyable and options.wants_clips() else None
+                decode, encoded = partial(self._decode, packet, arrival), template and Encoded(packet, template)
                 yield Packet(self._time(packet.dts, arrival), key, packet.size, decode, encoded)
 
     def _demux(self) -> Generator["av.Packet[Any]"]:

@@ -1,6 +1,7 @@
 """What a user knows of a source that it does not say itself. The config's keys have the same names."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,7 @@ class SourceOptions:
     fps: float | None = None
     ca_file: Path | None = None
     certificate: Path | None = None
+    wants_clips: Callable[[], bool] = bool  # no key: it is asked at each packet, since a reload may add an alert
 
 
 def parse_aspect(text: str) -> float:
