@@ -40,7 +40,8 @@ class Receiver:
             return True
         if not jpeg or (insist and not self._refuses_pictures) or not self.send(alert, None):
             return False
-        log.warning("%s refuses pictures, so it gets the text alone", self.title)
+        if not self._refuses_pictures:
+            log.warning("%s refuses pictures, so it gets the text alone", self.title)
         self._refuses_pictures = True
         return True
 
