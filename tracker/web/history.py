@@ -60,6 +60,7 @@ def routes(daemon: Daemon) -> flask.Blueprint:
         label = "%H:%M" if asked.days == 1 and asked.by in ("15min", "hour") else LABELS[asked.by]
         return {
             "since": f"{datetime.fromtimestamp(asked.span.since):%a %d %b %Y, %H:%M}",
+            "until": time.strftime("%H:%M"),
             "labels": [start.strftime(label) for start in columns],
             "rows": [
                 {"period": columns[key.start], "place": key.place, "class": key.name}

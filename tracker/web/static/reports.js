@@ -21,9 +21,14 @@ const CHARTS = {
 };
 const NOTHING = { lines: "No line was crossed", zones: "No zone was visited", speeds: "No speed was measured at a line" };
 
+const REFRESH = 15000; // milliseconds, at least
+const REST = 100; // times as long as a report took, so that an open page costs the daemon little
+
 let asked = null; // the query, as text
 let drawn = null; // and the report
 let charts = [];
+let due = Infinity; // when to ask again
+let isSubjectChosen = false;
 
 const query = () => ({ camera: camera().name, ...Object.fromEntries(new FormData($("query"))) });
 
@@ -52,8 +57,9 @@ function chart(report, place, kind) {
 }
 
 function show(report, subject) {
-  if (drawn === JSON.stringify(report)) return;
-  drawn = JSON.stringify(report);
+  const content = JSON.stringify([report?.labels, report?.rows]);
+  if (drawn === content) return;
+  drawn = content;
   for (const each of charts) each.destroy();
   $("charts").replaceChildren();
   const places = [...new Set(report?.rows.map((row) => row.place))].sort();
@@ -61,31 +67,36 @@ function show(report, subject) {
 }
 
 async function load() {
-  const [wanted, text] = [query(), asked];
-  try {
-    const report = await ask("report", wanted, { patience: 60000 });
-    if (text !== asked) return;
-    show(report, wanted.of);
-    const period = `since ${report.since}, by the daemon's clock.`;
-    say($("period"), report.rows.length ? `Counted ${period}` : `${NOTHING[wanted.of]} ${period}`);
-  } catch (error) {
-    if (text === asked) say($("period"), error.message);
-  }
+  const [wanted, text, began] = [query(), asked, performance.now()];
+  due = Infinity;
+  const report = await ask("report", wanted, { patience: 60000 }).catch((error) => ({ error }));
+  if (text !== asked) return;
+  due = performance.now() + Math.max(REFRESH, report.error ? 0 : REST * (performance.now() - began));
+  $("heat").src = address("heat.png", { ...wanted, at: Date.now() }); // a new address, or the old image would stay
+  loadPicture($("scene"), { camera: wanted.camera, width: 1280 }, () => text === asked);
+  if (report.error) return say($("period"), report.error.message);
+  show(report, wanted.of);
+  const period = `from ${report.since} to ${report.until}, by the daemon's clock.`;
+  say($("period"), report.rows.length ? `Counted ${period}` : `${NOTHING[wanted.of]} ${period}`);
 }
 
 export function render() {
+  const { lines, zones } = camera().places;
+  if (!isSubjectChosen) $("query").elements.of.value = Object.keys(zones).length && !Object.keys(lines).length ? "zones" : "lines";
   if (asked === JSON.stringify(query())) return;
   const text = (asked = JSON.stringify(query()));
   show(null);
   say($("period"), "Adding up…");
   $("csv").href = address("report.csv", query());
   for (const image of $("paths").children) image.removeAttribute("src");
-  $("heat").src = address("heat.png", query());
-  loadPicture($("scene"), { camera: camera().name, width: 1280 }, () => text === asked);
   load();
 }
 
 Object.assign(Chart.defaults, { color: "#b8c2cc", borderColor: "#2f3742" });
-$("query").onchange = render;
+Chart.defaults.plugins.legend.labels.boxWidth = 12; // or the legend fills half of a phone's chart
+$("query").onchange = ({ target }) => {
+  isSubjectChosen ||= target.name === "of";
+  render();
+};
 $("scene").onload = ({ target }) => $("paths").style.setProperty("--aspect", target.naturalWidth / target.naturalHeight);
-whileShown("reports", 15000, load);
+whileShown("reports", 1000, async () => performance.now() >= due && load());
