@@ -178,3 +178,9 @@ def test_a_spool_that_somebody_else_planted_is_neither_read_nor_written(path, tm
     spool = Spool(Path("/dev/null/events.sqlite"))
     spool._paths[1].symlink_to(tmp_path / "theirs")
     assert (spool.append([crossing()]), list(spool.read()), (tmp_path / "theirs").read_text()) == (False, [], "")
+
+
+def test_a_log_that_is_yet_to_be_made_reads_as_empty_and_is_not_made(path):
+    with log_file.reading_or_empty(path) as database:
+        assert database.execute("SELECT count(*) FROM events").fetchone() == (0,)
+    assert not path.parent.exists()

@@ -3,15 +3,18 @@
 import base64
 import http.client
 import json
+import re
 import signal
+import subprocess
 import tomllib
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from harness.programs import free_port, program, wait_for
+from harness.programs import ROOT, free_port, listening, program, wait_for
 from tests.events.support import read_only
+from tests.video.test_transports import make_certificate
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
@@ -31,12 +34,38 @@ def serve(run):
 
 
 @pytest.fixture
-def page():
+def browser():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
         expect.set_options(timeout=30_000)
-        yield browser.new_page(viewport={"width": 1280, "height": 860})
+        yield browser
         browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    return browser.new_page(viewport={"width": 1280, "height": 860})
+
+
+@pytest.fixture
+def proxy(tmp_path, stack):
+    """nginx as the docs set it up, in front of a port. Gives the page's address."""
+
+    def start(port):
+        (server,) = re.findall(r"```nginx\n(.*?)```", (ROOT / "docs/install.md").read_text(), re.DOTALL)
+        outer = free_port()
+        ours = {"8443": f"127.0.0.1:{outer}", "8555": str(port), "/etc/houghtrack": str(tmp_path)}
+        server = re.sub("|".join(ours), lambda found: ours[found[0]], server)
+        folders = "".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        alone = "daemon off; master_process off; pid nginx.pid; events {}"
+        (tmp_path / "nginx.conf").write_text(f"{alone} http {{ access_log off; {folders} {server} }}")
+        make_certificate(tmp_path / "page.pem", "127.0.0.1")
+        command = [program("nginx"), "-e", "stderr", "-p", tmp_path, "-c", "nginx.conf"]
+        stack.callback(stack.enter_context(subprocess.Popen(command)).kill)
+        wait_for(lambda: listening(outer))
+        return f"https://127.0.0.1:{outer}/cameras/"
+
+    return start
 
 
 def click(page, x, y):
@@ -105,7 +134,7 @@ def test_a_line_is_drawn_counted_charted_and_renamed_and_no_drawing_is_lost(serv
         page.get_by_role("link", name="Download CSV").click()
     assert ",yard,gate,person," in download.value.path().read_text()
 
-    page.get_by_role("link", name="Live").click()
+    page.get_by_role("link", name="Live", exact=True).click()
     button(page, "Edit gate").click()
     page.get_by_label("Name", exact=True).fill("door")
     button(page, "Save").click()
@@ -153,7 +182,7 @@ def test_a_clicked_track_is_marked_an_alert_plays_and_a_stopped_daemon_is_shown(
     button(page, "Play the clip").click()
     expect(page.locator("video")).to_have_js_property("videoWidth", 640)
     assert fetch(port, "/api/alerts/..%2Fevents.sqlite") == 404
-    page.get_by_role("link", name="Live").click()
+    page.get_by_role("link", name="Live", exact=True).click()
     daemon.process.send_signal(signal.SIGSTOP)
     expect(page.locator("#fault")).to_contain_text("does not answer")
     expect(page.locator("#health")).to_have_text("unknown")
@@ -173,12 +202,31 @@ def test_other_sites_pages_are_shut_out(serve, standing):
     assert daemon.config.read_text() == before
 
 
-def test_a_password_guards_everything(serve, standing):
-    _, port = serve(standing, 'password = "né: 1"')
+def test_a_password_guards_everything_and_five_viewers_log_in_through_a_tls_proxy(serve, proxy, browser, standing):
+    daemon, port = serve(standing, 'password = "né: 1"')
+    right, wrong = (f"Basic {base64.b64encode(login.encode()).decode()}" for login in ("admin:né: 1", "admin:x"))
     for path in ("/", "/static/page.js", "/health", "/metrics", "/api/cameras"):
-        right, wrong = (f"Basic {base64.b64encode(login.encode()).decode()}" for login in ("admin:né: 1", "admin:x"))
-        assert [fetch(port, path), fetch(port, path, Authorization=wrong), fetch(port, path, Authorization=right)] == [
-            401,
-            401,
-            200,
-        ]
+        logins = {}, {"Authorization": wrong}, {"Authorization": right}
+        assert [fetch(port, path, **login) for login in logins] == [401, 401, 200]
+    phone = {"viewport": {"width": 360, "height": 700}, "ignore_https_errors": True}
+    # The browser gives this login only when it is challenged, as it would from its dialog.
+    context = browser.new_context(**phone, http_credentials={"username": "admin", "password": "né: 1"})
+    address, (page, *others) = proxy(port), [context.new_page() for _ in range(5)]
+    for each in (page, *others):
+        each.goto(address)
+    for each in (page, *others):
+        expect(each.locator(".track")).to_have_count(1)
+    assert fetch(port, "/metrics", Authorization=right) == 200
+    for each in others:
+        each.close()
+
+    button(page, "New zone").click()
+    page.get_by_label("Name", exact=True).fill("आँगन")
+    for corner in ((0.1, 0.5), (0.9, 0.5), (0.3, 0.95)):
+        click(page, *corner)
+    button(page, "Save").click()
+    daemon.until("events/yard", lambda body: body["type"] == "enter")
+    page.get_by_role("link", name="Reports").click()
+    expect(page.locator("#charts")).to_contain_text("आँगन: 1 person visits")  # unasked, since it has no line
+    expect(page.locator("#heat")).to_have_js_property("naturalWidth", 160)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
