@@ -57,10 +57,8 @@ class AlertStore:
 
     def ids(self) -> list[str]:
         """Newest first."""
-        return sorted(
-            (name.removesuffix(".json") for name in self._names() if name.endswith(".json") and name[0].isdigit()),
-            reverse=True,
-        )
+        names = (name for name in self._names() if name.endswith(".json") and name[0].isdigit())
+        return sorted((name.removesuffix(".json") for name in names), reverse=True)
 
     def load(self, alert: str) -> Alert | None:
         """None if it has gone, is damaged, or is a newer release's."""
@@ -80,10 +78,11 @@ class AlertStore:
                 stats = [os.stat(f"{self.folder}/{name}") for name in files[alert]]  # noqa: PTH116
                 age = time.time() - min(each.st_mtime for each in stats)
                 room -= sum(each.st_size for each in stats)
-                is_due = age > seconds or room < 0 or number >= MAX_ALERTS if alert in whole else age > ABANDONED
-                for name in files[alert] if is_due else ():
-                    if alert not in spared or not name.endswith(".json"):
-                        (self.folder / name).unlink()
+                is_surplus = age > seconds or room < 0 or number >= MAX_ALERTS
+                if is_surplus if alert in whole else age > ABANDONED:
+                    for name in files[alert]:
+                        if alert not in spared or not name.endswith(".json"):
+                            (self.folder / name).unlink()
 
     def _names(self) -> list[str]:
         """Plain text, since making a Path of each of 60,000 files is slow."""

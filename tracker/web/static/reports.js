@@ -80,11 +80,17 @@ async function load() {
   say($("period"), report.rows.length ? `Counted ${period}` : `${NOTHING[wanted.of]} ${period}`);
 }
 
+// Until somebody chooses, a camera with only zones shows its visits.
+function suggestSubject() {
+  const [{ lines, zones }, select] = [camera().places, $("query").elements.of];
+  const subject = Object.keys(zones).length && !Object.keys(lines).length ? "zones" : "lines";
+  if (select.value !== subject) select.value = subject;
+}
+
 export function render() {
-  const { lines, zones } = camera().places;
-  if (!isSubjectChosen) $("query").elements.of.value = Object.keys(zones).length && !Object.keys(lines).length ? "zones" : "lines";
+  if (!isSubjectChosen) suggestSubject();
   if (asked === JSON.stringify(query())) return;
-  const text = (asked = JSON.stringify(query()));
+  asked = JSON.stringify(query());
   show(null);
   say($("period"), "Adding up…");
   $("csv").href = address("report.csv", query());
