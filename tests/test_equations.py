@@ -43,7 +43,7 @@ def test_votes_are_labelled_by_the_posterior_and_only_strong_sure_ones_are_count
     seen = instance.Appearances.of(
         colour_votes.Colours(votes, 0 * votes, np.ones(4)), patches, np.array([1, 1, 1, 0], bool)
     )
-    model.learn(seen, 0, np.array([0.8, 0.19, 0.01, 0.0]), 0.0)
+    model.learn(seen, labels, 0.0)
     assert model.colours.shares(votes, np.ones(4, bool)) == pytest.approx([1, 0.5, 0, 0.5], abs=0.01)
 
 
@@ -55,14 +55,11 @@ def test_the_posterior_leaves_out_what_another_target_took():
 
 def test_particles_keep_both_modes_of_a_split_posterior():
     random = np.random.default_rng(0)
-    cloud, boxes = (
-        particles.scatter(np.array([-50.0, -500, 100, 1000]), WALKING.at_birth, random),
-        np.array([[-40.0, 0, 0, 0], [40, 0, 0, 0]]),
-    )
-    particles.resample(
-        cloud, 1000.0, boxes, np.ones((2, 2)), np.array([0.75, 0.25]), particles.draw_noise(1, random)[0]
-    )
-    assert [(abs(cloud[0, 0] - x) < 5).sum() for x in (-40, 40)] == [48, 16]
+    cloud = particles.scatter(np.array([-50.0, -500, 100, 1000]), WALKING.at_birth, random)
+    grid, likelihood = np.tile(np.arange(-60.0, 61, 4), (2, 1)), np.zeros((31, 31))
+    likelihood[15, [5, 25]] = 3, 1
+    cloud = particles.weigh(cloud, likelihood, grid, particles.draw_noise(1, random)[0])
+    assert [(abs(cloud[0, 0] - x) < 5).sum() for x in (-40, 40)] == pytest.approx([48, 16], abs=5)
 
 
 def test_quality_is_the_relative_distance():

@@ -73,9 +73,9 @@ class Model:
         """Describe a close-up: a window round each box, at the scale that the model knows best."""
         return self._close_ups(self.descriptor, picture, boxes, zoom)
 
-    def look_for_exemplars(self, picture: Picture, boxes: Boxes, zoom: float = 1.0) -> Windows:
+    def look_for_exemplars(self, picture: Picture, boxes: Boxes) -> Windows:
         """The same, in the codes that the exemplars have."""
-        return self._close_ups(self.exemplar_descriptor, picture, boxes, zoom)
+        return self._close_ups(self.exemplar_descriptor, picture, boxes, 1.0)
 
     def _close_ups(self, descriptor: Descriptor, picture: Picture, boxes: Boxes, zoom: float) -> Windows:
         cells = self.object_class.close_up

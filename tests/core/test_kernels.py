@@ -10,7 +10,7 @@ from scipy.interpolate import RegularGridInterpolator
 
 from codebook.imaging.picture import Picture
 from tests.references import iou, middles, seeded, shared, some_boxes, suppress
-from tracker.core import association, detections, frame_difference, particles, pose, search
+from tracker.core import association, detections, frame_difference, locating, particles, patch_votes, pose, search
 from tracker.core.background import paint
 from tracker.core.colour_votes import colour_votes
 from tracker.core.glance import alone
@@ -88,13 +88,13 @@ def test_particles_drift_weigh_and_update_as_a_kalman_filter_would(random):
     reference.update(33.0, variance)
     before, after, densities = [], [], []
     boxes, variances = np.array([[13.0, 0, 40, 100], [3, 0, 40, 100], [900, 0, 40, 100]]), np.full((3, 2), variance)
+    grid = patch_votes.grid_round(boxes[0])
     for drift_noise, resample_noise in particles.draw_noise(400, random).reshape(200, 2, 2, 2, -1):
         cloud = particles.scatter(box, WALKING.at_birth, random)
         particles.drift(cloud, WALKING.wander, drift_noise, 100.0, elapsed, np.array([3.0, 0]), False)
         before.append(cloud[0].copy())
         densities.append(particles.densities(cloud, 100.0, boxes, variances))
-        particles.resample(cloud, 100.0, boxes, variances, np.array([1.0, 0, 0]), resample_noise)
-        after.append(cloud[0])
+        after.append(particles.weigh(cloud, locating.guard(grid, variances[0]), grid, resample_noise)[0])
     for clouds, (mean, covariance) in ((before, predicted), (after, (reference.x, reference.P))):
         assert_allclose(np.hstack(clouds).mean(1), mean, rtol=0.15, atol=0.01)
         assert_allclose(np.hstack(clouds).std(1), np.diag(covariance) ** 0.5, rtol=0.2)
@@ -103,15 +103,15 @@ def test_particles_drift_weigh_and_update_as_a_kalman_filter_would(random):
     assert (off / on, far) == (pytest.approx(normal.pdf(33) / normal.pdf(23), rel=0.05), 0)
 
 
-def test_the_smoother_finds_a_steady_speed_and_is_steadier_than_its_detections(random):
-    errors, times = np.full(2, 0.04), np.cumsum(random.uniform(0.05, 0.2, 200))
-    smoother, misses, speeds = Smoother(np.array([0.0, 0, 40, 100]), errors, WALKING), [], []
-    for elapsed, time in zip(np.diff(times, prepend=0), times, strict=True):
-        smoother.update(np.array([60 * time + random.normal(0, 4), 0, 40, 100]), errors, elapsed)
-        misses.append(smoother.box(0.0)[0] - 60 * time)
+def test_the_smoother_finds_a_steady_speed_and_is_steadier_than_its_input(random):
+    errors, times = np.full(2, 0.08), np.cumsum(random.uniform(0.05, 0.2, 200))
+    smoother, misses, speeds = Smoother(np.array([0.0, 0, 40, 100]), errors, 0.0, WALKING), [], []
+    for time in times:
+        smoother.update(np.array([60 * time + random.normal(0, 4), 0, 40, 100]), errors, time)
+        misses.append(smoother.box(time)[0] - 60 * time)
         speeds.append(smoother.velocity[0])
     assert (np.std(misses) < 3.4, np.mean(speeds[20:])) == (True, pytest.approx(60, abs=1))
-    assert_allclose(smoother.box(0.5) - smoother.box(0.0), [speeds[-1] / 2, 0, 0, 0], atol=1e-6)
+    assert_allclose(smoother.box(time + 0.5) - smoother.box(time), [speeds[-1] / 2, 0, 0, 0], atol=1e-6)
 
 
 def textured(random):

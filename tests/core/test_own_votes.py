@@ -8,9 +8,8 @@ from scipy.ndimage import map_coordinates
 
 from codebook.detection.descriptor import Windows
 from tests.references import seeded, shared, some_boxes
-from tracker.core import colour_votes, particles, patch_votes
+from tracker.core import colour_votes, locating, particles, patch_votes
 from tracker.core.judge import crowded
-from tracker.core.motion_model import WALKING
 from tracker.core.patch_votes import PARTS, Patches, PatchModel
 from tracker.core.target import NO_BOXES
 
@@ -53,16 +52,19 @@ def test_a_parts_vote_is_equation_4_counted_for_each_value_of_each_bit(random):
 
 def test_the_voting_image_is_the_share_at_each_position_and_peaks_where_the_target_went(random):
     codes, box = random.integers(0, 256, (1, 16, 12, 8), np.uint8), np.array([28.0, 30, 36, 64])
-    model, shift, offsets = PatchModel(64), random.integers(-2, 3, 2), np.arange(-20.0, 21, 4)
+    model, shift = PatchModel(64), random.integers(-2, 3, 2)
     model.learn(patches_at(Windows(codes, np.array([[0.0, 0, 1]])), box), 0, None, 1.0)
     moved = Windows(np.roll(codes, shift, (2, 1)), np.array([[0.0, 0, 1]]))
-    image = model.image(moved.at(0), box, np.ones(len(PARTS), "f"), offsets, offsets)
+    image = model.image(moved.at(0), box, np.ones(len(PARTS), "f"))
+    across, down = image.grid - (box[:2] + box[2:] / 2)[:, None]
     assert_allclose(
-        image,
-        [[model.shares(patches_at(moved, box + np.array([x, y, 0, 0])), ONE)[0] for x in offsets] for y in offsets],
+        image.shares,
+        [[model.shares(patches_at(moved, box + np.array([x, y, 0, 0])), ONE)[0] for x in across] for y in down],
         atol=1e-5,
     )
-    assert offsets[list(np.unravel_index(image.argmax(), image.shape))][::-1].tolist() == (8 * shift).tolist()
+    row, column = np.unravel_index(image.shares.argmax(), image.shares.shape)
+    assert_allclose([across[column], down[row]], 8 * shift, atol=3)  # of the 8 pixels from patch to patch
+    assert image.share_at(box + np.array([across[column], down[row], 0, 0])) == image.shares.max()
 
 
 def test_a_hidden_part_neither_votes_nor_is_forgotten(random):
@@ -88,10 +90,18 @@ def test_counted_colours_converge_on_bayes_rule(random):
     assert_allclose(shares, [*(np.average(probabilities, weights=each) for each in votes[:2]), 0], rtol=1e-5)
 
 
-def test_the_prior_image_is_centred_on_the_cloud_and_a_sudden_change_is_normal(random):
-    box, shift, offsets = np.array([0.0, 0, 40, 100]), np.r_[random.uniform(-9, 9, 2), 0, 0], np.linspace(-60, 60, 61)
-    image = particles.prior_image(particles.scatter(box + shift, WALKING.at_birth, random), box, offsets)
-    assert_allclose(np.array([image.sum(0), image.sum(1)]) @ offsets / image.sum(), shift[:2], atol=0.1)
+def test_the_posterior_of_a_wide_cloud_is_the_voting_image(random):
+    box, shift = np.array([0.0, 0, 40, 100]), random.uniform(-9, 9, 2)
+    grid = patch_votes.grid_round(box)
+    shares = -(np.add.outer((grid[1] - 50 - shift[1]) ** 2, (grid[0] - 20 - shift[0]) ** 2)) / 3200  # a spread of 4
+    cloud = particles.scatter(box, np.ones((2, 2)), random)
+    cloud = particles.weigh(cloud, locating.likelihood(shares, 100.0), grid, particles.draw_noise(1, random)[0])
+    assert_allclose(particles.box_at(cloud, box[2:]), box + np.r_[shift, 0, 0], atol=0.5)
+    assert_allclose(cloud[:, particles.POSITION].std(1), 4, rtol=0.4)
+
+
+def test_a_sudden_change_is_normal(random):
+    box, shift = np.array([0.0, 0, 40, 100]), np.r_[random.uniform(-9, 9, 2), 0, 0]
     density = particles.sudden_densities(box, np.array([0.2, 0.1]), np.array([box + shift, box + 500]))
     assert_allclose(density, [stats.norm(0, (0.2, 0.1)).pdf(shift[:2] / 100).prod(), 0])
 

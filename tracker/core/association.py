@@ -6,13 +6,16 @@ import lap
 import numpy as np
 
 from codebook.arrays import Array, Boxes, Flags, Indices, Scores
-from codebook.imaging.boxes import pairwise_iou, shared_area
+from codebook.imaging.boxes import covered, pairwise_iou, shared_area
 from codebook.jit import kernel
 from tracker.core import particles
 from tracker.core.detections import Detections
 from tracker.core.settings import Settings
 from tracker.core.target import State, Target, boxes_of
 
+APART = 0.3  # a detection whose IoU with a seen target is higher is not an object of its own
+ANOTHER = 0.45  # and one with a higher IoU is taken to be that target
+COVERED = 0.4  # how much of a box others must hide to excuse a miss
 OFFSET = 30.0  # keeps the assignment's costs positive
 TENTATIVE_WEIGHT = 0.34  # of an unconfirmed target's evidence, beside a confirmed one's
 SHARE_BONUS = 0.02  # an instance share above the usual counts for no more than this
@@ -32,21 +35,59 @@ class Assignment(NamedTuple):
     posteriors: Array  # [target, detection]
 
 
-def densities(target: Target, detections: Detections, hidden: bool, settings: Settings) -> Array:
+class Match(NamedTuple):
+    target: Target
+    detection: int
+    posterior: Array  # for every detection, that it is this target
+    is_sudden: bool = False  # the target has started, stopped or turned at once
+
+    @staticmethod
+    def certain(target: Target, k: int, detections: Detections, is_sudden: bool = False) -> "Match":
+        return Match(target, k, np.eye(1, len(detections.boxes), k)[0], is_sudden)
+
+
+def associate(targets: list[Target], detections: Detections, glanced: Boxes, settings: Settings) -> list[Match]:
+    """Give each target at most one detection. The `glanced` boxes are of others, which have been found already."""
+    if not targets or not len(detections.boxes):
+        return []
+    predicted = np.array([densities(target, detections, settings) for target in targets])
+    odds = np.array([evidence(*each, detections, settings) for each in zip(targets, predicted.sum(1), strict=True)])
+    odds[:, pairwise_iou(detections.boxes, glanced).max(1, initial=0) > ANOTHER] = 0
+    (taken, owners, posteriors), sudden = assign(odds), predicted[:, 1] >= predicted[:, 0]
+    matches = [Match(targets[i], k, posteriors[i], sudden[i, k]) for i, k in enumerate(taken.tolist()) if k >= 0]
+    # A target in plain view takes what lies where it should be, however much its looks have changed.
+    seen = np.vstack([glanced, detections.boxes[owners >= 0]])
+    missed = [
+        i for i in np.flatnonzero(taken < 0) if not targets[i].is_hidden and covered(targets[i].box, seen) < COVERED
+    ]
+    if missed and len(free := np.flatnonzero((owners < 0) & is_apart(detections, seen, settings))):
+        overlaps = fits([targets[i] for i in missed], detections.boxes[free])
+        for i, n in zip(missed, assign(overlaps / settings.leftover_overlap).detections.tolist(), strict=True):
+            if n >= 0:
+                matches.append(Match.certain(targets[i], int(free[n]), detections, sudden[i, free[n]]))
+    return matches
+
+
+def is_apart(detections: Detections, seen: Boxes, settings: Settings) -> Flags:
+    """Whether each is strong enough, and far enough from the boxes that are seen, to be an object of its own."""
+    overlaps: Array = pairwise_iou(detections.boxes, seen).max(1, initial=0)
+    return (overlaps <= APART) & (detections.scores > settings.weak)
+
+
+def densities(target: Target, detections: Detections, settings: Settings) -> tuple[Array, Array]:
     """How well each detection is predicted if the target moves as before, and then if it has changed suddenly."""
     steady = particles.densities(target.cloud, target.box[3], detections.boxes, detections.variances)
     sudden = particles.sudden_densities(target.box, target.motion_model.startled, detections.boxes)
-    return np.array([steady, (0 if hidden else settings.sudden_chance) * sudden])
+    return steady, (0 if target.is_hidden else settings.sudden_chance) * sudden
 
 
-def evidence(target: Target, detections: Detections, hidden: bool, settings: Settings) -> Array:
-    """For each detection, the odds that it is this target rather than that the target was missed."""
-    odds: Array = densities(target, detections, hidden, settings).sum(0)
+def evidence(target: Target, odds: Array, detections: Detections, settings: Settings) -> Array:
+    """Turn each detection's density into the odds that it is this target, rather than that the target was missed."""
     instance, has_learned = target.instance, settings.adapt and target.instance.updates > 1
     shares = instance.shares(detections.appearances, odds > 0) if has_learned else np.zeros(len(odds))
     prior = (1 if target.state is State.CONFIRMED else TENTATIVE_WEIGHT) / settings.miss_density
     gain = settings.appearance_gain if has_learned else 0.0
-    least_score, least_appearance = (settings.strong, 0.0) if hidden else (0.0, LEAST_APPEARANCE)
+    least_score, least_appearance = (settings.strong, 0.0) if target.is_hidden else (0.0, LEAST_APPEARANCE)
     weigh_by_appearance(
         odds, detections.scores, detections.visible, shares, instance.usual_share, gain, least_appearance
     )
@@ -84,13 +125,13 @@ def assign(odds: Array) -> Assignment:
     return Assignment(detections, targets, free / (free.sum(1, keepdims=True) + 1))
 
 
-def assign_by_overlap(targets: list[Target], boxes: Boxes, least: float) -> Indices:
-    """For each target, a box that overlaps it by more than `least`, or -1. A young one may have been only a part."""
+def fits(targets: list[Target], boxes: Boxes) -> Array:
+    """The IoU of each target and box. A young target may have been only a part of its object."""
     overlaps = pairwise_iou(boxes_of(targets), boxes)
     for target, row in zip(targets, overlaps, strict=True):
         if target.detections < YOUNG:
             row[:] = np.maximum(row, [PART * shared_area(target.box, box) / target.box[2:].prod() for box in boxes])
-    return assign(overlaps / least).detections
+    return overlaps
 
 
 def find_anywhere(target: Target, detections: Detections, unclaimed: Flags) -> int | None:
@@ -106,7 +147,7 @@ def find_anywhere(target: Target, detections: Detections, unclaimed: Flags) -> i
 def could_have_reached(old: Target, new: Target) -> bool:
     """People change their depth slowly, so a step up or down the picture counts double."""
     gap = new.seen_at - old.seen_at
-    was = old.smoother.box(min(gap, 1.0))
+    was = old.last_box + np.r_[old.cloud[:, particles.VELOCITY].mean(1) * min(gap, 1.0), 0, 0]
     step = new.box[:2] + new.box[2:] / 2 - was[:2] - was[2:] / 2
     near = np.hypot(step[0], 2 * step[1]) / was[3] < 0.5 + 0.6 * min(gap, 4)
     return bool(near and abs(np.log(new.box[3] / was[3])) < 0.25 + 0.03 * gap)

@@ -31,5 +31,5 @@ def start(
     for jitter in JITTERS * max(voted[2:]):
         close_up = look_at(model, picture, (voted + np.r_[jitter, 0, 0])[None])
         seen = appearances(picture, close_up, np.zeros(1, np.int64), voted[None], np.ones(1, bool), True)
-        target.instance.learn(seen, 0, np.ones(1), 0.0)
+        target.instance.learn(seen, np.ones(1), 0.0)
     return target

@@ -28,10 +28,14 @@ class Detections(NamedTuple):
     scores: Scores
     errors: Errors
     variances: Array  # [detection, axis] of the middle, in square pixels
-    visible: Array  # the share of each that no other hides
     appearances: Appearances
     close_ups: Windows
     found_in: Indices  # of each one's close-up
+
+    @property
+    def visible(self) -> Array:
+        """The share of each that no other hides."""
+        return self.appearances.colours.visible
 
 
 def look_at(model: Model, picture: Picture, boxes: Boxes) -> Windows:
@@ -51,7 +55,7 @@ def detect_near(model: Model, picture: Picture, expected: Boxes, settings: Setti
     if object_class.motion == "walking":
         steady_widths(boxes, min(UPRIGHT, object_class.size[0] / object_class.size[1]))
     seen = appearances(picture, close_ups, found_in, boxes, scores > settings.strong, settings.adapt)
-    return Detections(boxes, scores, errors, variances, seen.colours.visible, seen, close_ups, found_in)
+    return Detections(boxes, scores, errors, variances, seen, close_ups, found_in)
 
 
 def appearances(

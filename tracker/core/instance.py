@@ -58,12 +58,12 @@ class InstanceModel:
         """For when the light has changed, which the patches' codes hardly do."""
         self.colours, self.usual_colours, self.latest_colours, self._colour_updates = ColourModel(), 0.5, 0.5, 0
 
-    def learn(self, seen: Appearances, own: int, posterior: Array, memories: float) -> None:
-        """From a frame in which box `own` is surely the target.
+    def learn(self, seen: Appearances, labels: Array, memories: float) -> None:
+        """From a frame in which one box is labelled as the target.
 
         `memories` is the time since the last frame, over the time in which counts fade.
         """
-        only_own, keep = np.arange(len(posterior)) == own, math.exp(-memories)
+        own, only_own, keep = int(labels.argmax()), labels > 0, math.exp(-memories)
         if self._colour_updates:
             share = self.colours.shares(seen.colours.votes, only_own)[own]
             self.usual_colours += (share - self.usual_colours) * max(1 / self._colour_updates, SETTLING)
@@ -71,7 +71,7 @@ class InstanceModel:
             share = self.patches.shares(seen.patches, only_own)[own]
             self.usual_patches += (share - self.usual_patches) * max(1 / self.updates, SETTLING)
         self.updates, self._colour_updates = self.updates + 1, self._colour_updates + 1
-        not_rivals = np.flatnonzero(seen.strong & (label(posterior) >= 0))
+        not_rivals = np.flatnonzero(seen.strong & (labels >= 0))
         rivals = int(seen.strong.sum()) - len(not_rivals)
         self.colours.learn(seen.colours, own, without(seen.colour_total, seen.colours.votes, not_rivals), keep)
         rival_signs = without(seen.sign_total, seen.patches.signs, not_rivals) / rivals if rivals else None

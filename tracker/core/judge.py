@@ -1,6 +1,7 @@
 """How far a box is to be believed: its class score, adjusted by the exemplars' support and by the scene round it."""
 
 import math
+from typing import NamedTuple
 
 from codebook.arrays import Box, Boxes
 from codebook.detection.model import Model
@@ -24,6 +25,21 @@ REFUSED_FOR = 1.0  # and before a refused box is asked about again
 SAME_BOX = 0.7  # IoU
 
 
+class Context(NamedTuple):
+    """What the scene round a box says of it."""
+
+    stands_out: float  # from the background, from 0 to 1
+    crowding: float  # by other targets, from 0 to 1
+    penalty: float  # for being crowded, nested or small
+
+    def adjustment(self, support: float, settings: Settings) -> float:
+        """What is added to the class's score."""
+        bonus = settings.bonus_if_foreground * self.stands_out + settings.support_weight * support
+        bonus = min(bonus, settings.greatest_bonus)
+        # In a crowd everything stands out, every patch is like an exemplar, and two neighbours vote for a third.
+        return min(bonus, bonus * (1 - self.crowding)) - self.penalty
+
+
 class Judge:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -37,14 +53,15 @@ class Judge:
 
     def birth(self, box: Box, score: float, others: Boxes) -> float | None:
         """The exemplars' support for a maximum, if it is enough to start a target."""
-        needed = self._settings.birth_score - score
-        if self.adjustment(box, FULL_SUPPORT, others) < needed:
+        settings, context = self._settings, self.context(box, others)
+        needed = settings.birth_score - score
+        if context.adjustment(FULL_SUPPORT, settings) < needed:
             return None
-        if self._credit < (1 - BURST if self.adjustment(box, 0.0, others) >= needed else 1):
+        if self._credit < (1 - BURST if context.adjustment(0.0, settings) >= needed else 1):
             return None  # a likely one may borrow, so that clutter cannot keep it waiting
         if any(iou(box, old) > SAME_BOX for old, _ in self._refused):
             return None
-        if self.adjustment(box, support := self._support(box), others) >= needed:
+        if context.adjustment(support := self._support(box), settings) >= needed:
             return support  # a birth costs no credit, so that a crowd is not kept waiting
         self._credit -= 1
         self._refused.append((box, 0.0))
@@ -64,20 +81,16 @@ class Judge:
             self._credit -= 1
             target.support, target.verified_at = (target.support + self._support(target.box)) / 2, time
 
-    def adjustment(self, box: Box, support: float, others: Boxes) -> float:
-        """What is added to the class's score for a box among these other targets."""
+    def context(self, box: Box, others: Boxes) -> Context:
+        """For a box among these other targets."""
         object_class, settings = self._model.object_class, self._settings
-        stands_out = min(1.0, self._background.share(box) / STANDS_OUT)
-        bonus = min(
-            settings.greatest_bonus, settings.bonus_if_foreground * stands_out + settings.support_weight * support
-        )
         overlap, is_nested = crowded(box, others)
-        # In a crowd everything stands out, every patch is like an exemplar, and two neighbours vote for a third.
         crowding = min(1.0, overlap / CROWDED)
-        bonus = min(bonus, bonus * (1 - crowding)) - settings.penalty_if_crowded * crowding
         enough = ENOUGH_PIXELS * object_class.finest * smallness(self._picture.width, self._picture.height)
         too_small = max(0, math.log2(enough / scale_of(box, object_class.usual)))
-        return bonus - (settings.penalty_if_nested if is_nested else 0) - settings.penalty_if_small * too_small
+        penalty = settings.penalty_if_crowded * crowding + settings.penalty_if_small * too_small
+        penalty += settings.penalty_if_nested if is_nested else 0
+        return Context(min(1.0, self._background.share(box) / STANDS_OUT), crowding, penalty)
 
     def _support(self, box: Box) -> float:
         if not self._settings.exemplars:

@@ -17,16 +17,18 @@ class MotionModel:
     value_noise: Array
     rate_noise: Array
     startled: Array  # how far off it may be after a sudden start, stop or turn, across and down, in a tenth of a second
+    resizing: Array  # how its width and its height wander
     emerging: float  # seconds that it takes to come wholly out from behind something
 
 
 WALKING = MotionModel(
     at_birth=np.array([[0.04, 0.77], [0.04, 0.25]]),
-    wander=np.array([[0.057, 0.18], [0.057, 0.058]]),
+    wander=np.array([[0.057, 0.25], [0.057, 0.08]]),
     first_rates=np.array([0.77, 0.25, 0.02, 0.05]),
     value_noise=np.array([0.02, 0.02, 0.089, 0.048]),
-    rate_noise=np.array([0.45, 0.144, 0.008, 0.025]),
+    rate_noise=np.array([0.45, 0.144, 0.02, 0.07]),
     startled=np.array([0.2, 0.15]),
+    resizing=np.array([0.089, 0.09]),
     emerging=0.45,
 )
 DRIVING = MotionModel(
@@ -36,6 +38,7 @@ DRIVING = MotionModel(
     value_noise=np.array([0.04, 0.04, 0.15, 0.1]),
     rate_noise=np.array([1.5, 1.2, 0.3, 0.2]),
     startled=np.array([0.6, 0.5]),
+    resizing=np.array([0.35, 0.25]),
     emerging=0.0,
 )
 MOTION_MODELS = {"walking": WALKING, "driving": DRIVING}

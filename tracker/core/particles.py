@@ -4,6 +4,8 @@ Each particle stands for a small Gaussian, whose covariance is a share of the wh
 enough, even when a target has been hidden and its cloud is wide.
 """
 
+import math
+
 import numpy as np
 
 from codebook.arrays import Array, Box, Boxes, Vector
@@ -118,63 +120,71 @@ def sudden_densities(expected: Box, spread: Array, boxes: Boxes) -> Array:
 
 
 @kernel
-def prior_image(cloud: Cloud, box: Box, offsets: Array) -> Array:
-    """How likely the cloud makes it that the target is at this box, moved by each offset down and across."""
-    summary, shrink = moments(cloud), np.sqrt(1 - BLUR)
-    along = np.empty((2, COUNT, len(offsets)))
-    for axis in range(2):
-        mean, variance = summary[axis, MEAN], BLUR * summary[axis, VARIANCE] + (0.03 * box[3]) ** 2
-        for n in range(COUNT):
-            expected = mean + shrink * (cloud[axis, POSITION, n] - mean) - box[axis] - box[2 + axis] / 2
-            for k, offset in enumerate(offsets):
-                along[axis, n, k] = (1 + (offset - expected) ** 2 / variance / 8) ** -4
-    image = np.zeros((len(offsets), len(offsets)))
-    for n in range(COUNT):
-        for row in range(len(offsets)):
-            for column in range(len(offsets)):
-                image[row, column] += along[1, n, row] * along[0, n, column]
-    return image
+def box_at(cloud: Cloud, size: Vector) -> Box:
+    """The box of this size whose middle is the cloud's."""
+    return np.array(
+        [cloud[0, POSITION].mean() - size[0] / 2, cloud[1, POSITION].mean() - size[1] / 2, size[0], size[1]]
+    )
 
 
 @kernel
-def resample(cloud: Cloud, height: float, boxes: Boxes, variances: Array, posterior: Array, noise: Noise) -> None:
-    """Draw a new cloud, in which each maximum holds its share of the posterior, and the unseen holds the rest."""
-    summary, old, weights = moments(cloud), cloud.copy(), np.empty(COUNT)
-    shrink, filled, mass = np.sqrt(1 - BLUR), 0, 0.0
-    for k in range(len(boxes)):
-        mass += posterior[k]
-        count = int(mass * COUNT + 0.5) - filled
-        if count <= 0:
-            continue
-        fit(old, summary, boxes[k], variances[k], height, weights)
-        step, parent, reached = weights.sum() / count, 0, weights[0]
-        for n in range(filled, filled + count):
-            while reached < (n - filled + 0.5) * step and parent < COUNT - 1:
-                parent += 1
-                reached += weights[parent]
-            for axis in range(2):  # a Kalman update of the particle's own Gaussian, and one draw from the result
-                variance, covariance, velocity_variance = (
-                    BLUR * summary[axis, VARIANCE],
-                    BLUR * summary[axis, COVARIANCE],
-                    BLUR * summary[axis, VELOCITY_VARIANCE],
-                )
-                position = summary[axis, MEAN] + shrink * (old[axis, POSITION, parent] - summary[axis, MEAN])
-                velocity = summary[axis, MEAN_VELOCITY] + shrink * (
-                    old[axis, VELOCITY, parent] - summary[axis, MEAN_VELOCITY]
-                )
-                total = variance + variances[k, axis]
-                surprise = (boxes[k, axis] + boxes[k, 2 + axis] / 2 - position) / total
-                sign = -1 if n % 2 else 1
-                jitter = sign * noise[axis, POSITION, n // 2] * np.sqrt(variance * variances[k, axis] / total)
-                rest = (
-                    sign
-                    * noise[axis, VELOCITY, n // 2]
-                    * np.sqrt(max(velocity_variance - covariance**2 / (variance + 1e-12), 0.0))
-                )
-                cloud[axis, POSITION, n] = position + variance * surprise + jitter
-                cloud[axis, VELOCITY, n] = (
-                    velocity + covariance * surprise + jitter * covariance / (variance + 1e-12) + rest
-                )
-        filled += count
-    for n in range(filled, COUNT):
-        cloud[:, :, n] = old[:, :, (n - filled) * COUNT // (COUNT - filled)]
+def own_gaussians(cloud: Cloud, summary: Array) -> Cloud:
+    """The means of the particles' Gaussians, drawn in so that together they spread as far as the cloud does."""
+    means = np.empty_like(cloud)
+    for axis in range(2):
+        for part, mean in ((POSITION, summary[axis, MEAN]), (VELOCITY, summary[axis, MEAN_VELOCITY])):
+            for n in range(COUNT):
+                means[axis, part, n] = mean + np.sqrt(1 - BLUR) * (cloud[axis, part, n] - mean)
+    return means
+
+
+@kernel
+def marginals(means: Cloud, summary: Array, likelihood: Array, grid: Array) -> Array:
+    """Each particle's Gaussian times the likelihood, summed down and across. As [axis, cell, particle]."""
+    cells = grid.shape[1]
+    priors, sums = np.empty((2, cells, COUNT)), np.zeros((2, cells, COUNT))
+    for axis in range(2):
+        variance = max(BLUR * summary[axis, VARIANCE], (grid[axis, 1] - grid[axis, 0]) ** 2 / 4)
+        for cell in range(cells):
+            for n in range(COUNT):  # near enough to a normal density, and quicker; its tails never reach zero
+                priors[axis, cell, n] = (1 + (grid[axis, cell] - means[axis, POSITION, n]) ** 2 / variance / 64) ** -32
+    for row in range(cells):
+        for column in range(cells):
+            weight = likelihood[row, column]
+            for n in range(COUNT):
+                sums[0, column, n] += weight * priors[1, row, n]
+            for n in range(COUNT):
+                sums[1, row, n] += weight * priors[0, column, n]
+    return sums * priors
+
+
+@kernel
+def draw(masses: Array, middles: Array, normal: float) -> float:
+    """The point of a histogram that has the same rank as a standard normal draw."""
+    left, cell = masses.sum() * (1 + math.erf(normal / math.sqrt(2))) / 2, 0
+    while cell < len(masses) - 1 and left > masses[cell]:
+        left, cell = left - masses[cell], cell + 1
+    return float(middles[cell] + (min(left / masses[cell], 1.0) - 0.5) * (middles[1] - middles[0]))
+
+
+@kernel
+def weigh(cloud: Cloud, likelihood: Array, grid: Array, noise: Noise) -> Cloud:
+    """The posterior: a new cloud, drawn from the particles as an image weighs them.
+
+    `likelihood` is [row, column], and `grid` holds the x of each column and the y of each row.
+    """
+    summary, posterior = moments(cloud), np.empty_like(cloud)
+    means = own_gaussians(cloud, summary)
+    masses = marginals(means, summary, likelihood, grid)
+    reached = np.cumsum(masses[0].sum(0))
+    parents = np.searchsorted(reached, (np.arange(COUNT) + 0.5) * reached[-1] / COUNT)  # systematic resampling
+    for axis in range(2):
+        slope = summary[axis, COVARIANCE] / (summary[axis, VARIANCE] + 1e-12)  # of velocity on position
+        unexplained = np.sqrt(BLUR * max(summary[axis, VELOCITY_VARIANCE] - slope * summary[axis, COVARIANCE], 0.0))
+        for n, parent in enumerate(parents):
+            sign = -1 if n % 2 else 1
+            position = draw(masses[axis, :, parent], grid[axis], sign * noise[axis, POSITION, n // 2])
+            posterior[axis, POSITION, n], moved = position, position - means[axis, POSITION, parent]
+            posterior[axis, VELOCITY, n] = means[axis, VELOCITY, parent] + slope * moved
+            posterior[axis, VELOCITY, n] += sign * noise[axis, VELOCITY, n // 2] * unexplained
+    return posterior

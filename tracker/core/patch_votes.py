@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codebook.arrays import Array, Box, Boxes, Codes, Flags, Indices, Placement, Placements, Scores
+from codebook.arrays import Array, Box, Boxes, Codes, Flags, Indices, Placement, Placements, Scores, Vector
 from codebook.detection.descriptor import Window, Windows
-from codebook.detection.voting import SIGNS
+from codebook.detection.voting import SIGNS, unpack_signs
 from codebook.imaging.boxes import hides, in_front
 from codebook.imaging.patches import STRIDE
 from codebook.jit import kernel
@@ -17,6 +17,7 @@ from codebook.jit import kernel
 ROWS, COLUMNS = 8, 4
 # From a box's middle to each part, across and down, in its width and height. Its corners are mostly background.
 PARTS = np.array([(x, y) for y in np.linspace(-0.42, 0.42, ROWS) for x in np.linspace(-0.3, 0.3, COLUMNS)])
+OFFSETS = np.linspace(-0.27, 0.27, 19)  # of a voting image's cells from its middle, in the box's longer side
 UNSEEN = 0.5  # sightings that each part starts with, in which both values of every bit were as likely
 RIVALS = 0.5  # the weight of other objects among the votes for anything else; the surroundings have the rest
 
@@ -27,6 +28,17 @@ class Patches(NamedTuple):
     signs: Array  # [box, part, bit], from -1 to 1, since a part lies between four patches
     visible: Array  # [box, part]: 1, or 0 where it is hidden or outside the picture
     surroundings: Array  # [box, bit]: the mean sign over its whole window
+
+
+class OwnImage(NamedTuple):
+    """Equation 3 as a voting image."""
+
+    shares: Array  # [row, column], for a box whose middle is there
+    grid: Array  # the x of each column, and the y of each row
+
+    def share_at(self, box: Box) -> float:
+        column, row = abs(self.grid - (box[:2] + box[2:] / 2)[:, None]).argmin(1)
+        return float(self.shares[row, column])
 
 
 class PatchModel:
@@ -45,9 +57,10 @@ class PatchModel:
         """Equation 3 at each wanted box."""
         return patch_shares(self._weights, self._bases, patches.signs, patches.visible, wanted)
 
-    def image(self, window: Window, box: Box, visible: Array, across: Array, down: Array) -> Array:
-        """Equation 3 as a voting image, for the box moved by each of these numbers of pixels down and across."""
-        return own_image(self._weights, self._bases, *window, box, visible, across, down)
+    def image(self, window: Window, box: Box, visible: Array) -> OwnImage:
+        """Round a box, by the parts of it that are visible."""
+        grid = grid_round(box)
+        return OwnImage(own_image(self._weights, self._bases, *window, box[2:], visible, grid), grid)
 
     def learn(self, patches: Patches, own: int, rivals: Array | None, keep: float) -> None:
         """Count the votes of box `own` for the target. `rivals` holds the mean signs of those that surely are not."""
@@ -165,31 +178,33 @@ def patch_shares(weights: Array, bases: Array, signs: Array, visible: Array, wan
 
 
 @kernel
+def grid_round(box: Box) -> Array:
+    offsets = OFFSETS * max(box[2], box[3])
+    return np.stack((box[0] + box[2] / 2 + offsets, box[1] + box[3] / 2 + offsets))
+
+
+@kernel
 def own_image(
-    weights: Array,
-    bases: Array,
-    codes: Codes,
-    placement: Placement,
-    box: Box,
-    visible: Array,
-    across: Array,
-    down: Array,
+    weights: Array, bases: Array, codes: Codes, placement: Placement, size: Vector, visible: Array, grid: Array
 ) -> Array:
-    rows, columns, books = codes.shape
-    votes, signs = np.empty((len(PARTS), rows, columns), np.float32), np.empty(8 * books, np.float32)
-    for row in range(rows):  # each patch casts one vote for each displacement
-        for column in range(columns):
-            signs[:] = 0
-            add_signs(codes[row, column], np.float32(1), signs)
-            for part in range(len(PARTS)):
-                votes[part, row, column] = bases[part] + dot(weights[part], signs)
-    image, cell = np.zeros((len(down), len(across))), STRIDE * placement[2]
-    for part in range(len(PARTS)):
-        x, y = box[0] + box[2] * (0.5 + PARTS[part, 0]), box[1] + box[3] * (0.5 + PARTS[part, 1])
-        for i in range(len(down)):
-            top, bottom, lower = between_cells((y + down[i] - placement[1]) / cell, rows)
-            line = (1 - lower) * votes[part, top] + lower * votes[part, bottom]
-            for j in range(len(across)):
-                left, right, share = between_cells((x + across[j] - placement[0]) / cell, columns)
-                image[i, j] += visible[part] * ((1 - share) * line[left] + share * line[right])
+    (rows, columns, books), cells, cell = codes.shape, grid.shape[1], STRIDE * placement[2]
+    signs, votes = np.empty((rows, columns * 8 * books), np.float32), np.empty((rows, columns), np.float32)
+    unpack_signs(codes, signs, 0)
+    patches = signs.reshape(rows, columns, -1)
+    image, lines = np.zeros((cells, cells)), np.empty((rows, cells), np.float32)
+    for part in np.flatnonzero(visible):
+        xs = (grid[0] + size[0] * PARTS[part, 0] - placement[0]) / cell
+        ys = (grid[1] + size[1] * PARTS[part, 1] - placement[1]) / cell
+        first_row, last_row = between_cells(ys[0], rows)[0], between_cells(ys[-1], rows)[1]
+        for row in range(first_row, last_row + 1):  # each patch casts one vote for this displacement
+            for column in range(columns):
+                votes[row, column] = bases[part] + dot(weights[part], patches[row, column])
+        for j in range(cells):
+            left, right, share = between_cells(xs[j], columns)
+            for row in range(first_row, last_row + 1):
+                lines[row, j] = (1 - share) * votes[row, left] + share * votes[row, right]
+        for i in range(cells):
+            top, bottom, share = between_cells(ys[i], rows)
+            for j in range(cells):
+                image[i, j] += (1 - share) * lines[top, j] + share * lines[bottom, j]
     return image / max(visible.sum(), 1)

@@ -30,8 +30,8 @@ class Smoother:
     Every variance is in the target's own heights. That changes none of the filter's gains, which are ratios.
     """
 
-    def __init__(self, box: Box, errors: Errors, model: MotionModel) -> None:
-        self._model = model
+    def __init__(self, box: Box, errors: Errors, time: float, model: MotionModel) -> None:
+        self._model, self._time = model, time
         self._state = np.concatenate([measurement(box), np.zeros(4)])
         self._covariance = np.zeros((8, 8))
         self._covariance[:4, :4], self._covariance[4:, 4:] = measurement_noise(errors), np.diag(model.first_rates**2)
@@ -41,9 +41,9 @@ class Smoother:
         """Of the box's middle, width and height, in pixels a second."""
         return self._state[4:]
 
-    def box(self, elapsed: float) -> Box:
-        """Where the box should be, so long after the last update."""
-        return extrapolate(self._state, elapsed)
+    def box(self, time: float) -> Box:
+        """Where the box should be, at a time not before the last update."""
+        return extrapolate(self._state, time - self._time)
 
     def shift(self, offset: Vector) -> None:
         self._state[:2] += offset
@@ -55,7 +55,8 @@ class Smoother:
     def rescale(self, factors: Vector) -> None:
         self._state *= np.tile(factors, 4)
 
-    def update(self, box: Box, errors: Errors, elapsed: float) -> None:
+    def update(self, box: Box, errors: Errors, time: float) -> None:
+        elapsed, self._time = time - self._time, time
         prior = predict(self._state, self._covariance, *dynamics(round(elapsed, 3), self._model))
         self._state, self._covariance = update(*prior, measurement(box), measurement_noise(errors), MEASURED)
 
@@ -67,8 +68,8 @@ def measurement(box: Box) -> Array:
 
 @kernel
 def measurement_noise(errors: Errors) -> Array:
-    """A width or a height has two edges, and so twice the error."""
-    return np.diag(np.array([errors[0], errors[1], 2 * errors[0], 2 * errors[1]]) ** 2)
+    """A width or a height has two edges, and so twice the error. The particles have already steadied the middle."""
+    return np.diag(np.array([errors[0] / 2, errors[1] / 2, 2 * errors[0], 2 * errors[1]]) ** 2)
 
 
 @kernel

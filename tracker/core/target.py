@@ -11,6 +11,7 @@ from codebook.detection.object_class import ObjectClass
 from tracker.core import particles
 from tracker.core.instance import InstanceModel
 from tracker.core.motion_model import MOTION_MODELS
+from tracker.core.patch_votes import OwnImage
 from tracker.core.settings import Settings
 from tracker.core.smoother import Smoother
 
@@ -44,10 +45,12 @@ class Target:
         self.born = time
         self.restart_at(box, errors, time)
         self.instance = InstanceModel(model.descriptor.bits)
+        self.image: OwnImage | None = None  # the latest that weighed its particles
         self.score = self.mean_score = 0.0  # of its latest detection, and of its recent ones
         self.confidence = 0.0
         self.support, self.verified_at = 0.0, time  # by the exemplars
         self.has_moved = False
+        self.is_hidden = False  # it was unseen in the last frame, and for too long to have been merely missed
         self.detections = 0
         self.kind_evidence: Array | None = None  # by kind, the sum of its probabilities in earlier detections
         self.exposed = 0.0  # for how long it has been unseen with nobody in front of it
@@ -60,32 +63,41 @@ class Target:
 
     def restart_at(self, box: Box, errors: Errors, time: float) -> None:
         """With nothing known of its speed."""
-        self.box = box
-        self.measured_at = time  # when a box last corrected it
-        self.seen_at = time  # when it was last found, perhaps only by a glance at its colours
-        self.smoother = Smoother(box, errors, self.motion_model)
-        self.cloud = particles.scatter(box, self.motion_model.at_birth, self._random)
+        self.smoother = Smoother(box, errors, time, self.motion_model)
+        self.box, self._size_variance = box, (2 * errors) ** 2
+        self.settle(particles.scatter(box, self.motion_model.at_birth, self._random), time)
 
     def predict(self, time: float, elapsed: float, camera_shift: Vector, noise: particles.Noise) -> None:
-        self.box = self.smoother.box(time - self.measured_at)
         slowing = time - self.seen_at > SLOWING_AFTER
         particles.drift(self.cloud, self.motion_model.wander, noise, self.box[3], elapsed, camera_shift, slowing)
+        self.box = particles.box_at(self.cloud, self.box[2:])
 
-    def resample(self, boxes: Boxes, variances: Array, posterior: Array) -> None:
-        noise = particles.draw_noise(1, self._random)[0]
-        particles.resample(self.cloud, self.box[3], boxes, variances, posterior, noise)
+    def noise(self) -> particles.Noise:
+        return np.asarray(particles.draw_noise(1, self._random)[0])
 
-    def startle(self, box: Box, elapsed: float) -> None:
+    def resize(self, size: Vector, errors: Errors, time: float) -> None:
+        """A mean of its detections' sizes, in which the recent and the exact count most. Each side has two edges."""
+        self._size_variance += (time - self.measured_at) * self.motion_model.resizing**2
+        share = self._size_variance / (self._size_variance + (2 * errors) ** 2)
+        self._size_variance *= 1 - share
+        self.box = particles.box_at(self.cloud, self.box[2:] + share * (size - self.box[2:]))
+
+    def settle(self, posterior: particles.Cloud, time: float) -> None:
+        """The posterior's mean is its position."""
+        self.cloud, self.exposed = posterior, 0.0
+        self.box = self.last_box = particles.box_at(posterior, self.box[2:])
+        self.measured_at = time  # when votes last weighed its particles
+        self.seen_at = time  # when it was last found, perhaps only by a glance at its colours
+
+    def startle(self, box: Box, errors: Errors, time: float) -> None:
         """It has turned up here, against its course, so both filters become as unsure as at a birth."""
-        velocity = self.smoother.velocity[:2] + (box[:2] + box[2:] / 2 - self.box[:2] - self.box[2:] / 2) / elapsed / 2
-        self.cloud = particles.scatter(box, self.motion_model.at_birth, self._random)
-        self.cloud[:, particles.VELOCITY] = self.cloud[:, particles.VELOCITY] / 2 + velocity[:, None]
+        miss = box[:2] + box[2:] / 2 - self.box[:2] - self.box[2:] / 2
+        velocity = self.cloud[:, particles.VELOCITY].mean(1) + miss / (time - self.measured_at) / 2
+        self.box, cloud = box, particles.scatter(box, self.motion_model.at_birth, self._random)
+        cloud[:, particles.VELOCITY] = cloud[:, particles.VELOCITY] / 2 + velocity[:, None]
+        self.settle(cloud, time)
         self.smoother.doubt()
-
-    def correct(self, box: Box, errors: Errors, time: float) -> None:
-        self.smoother.update(box, errors, time - self.measured_at)
-        self.measured_at = self.seen_at = time
-        self.box, self.exposed = self.smoother.box(0.0), 0.0
+        self.smoother.update(box, errors, time)
 
     def add_score(self, score: float, adjustment: float, settings: Settings) -> None:
         self.score, self.detections = score, self.detections + 1
@@ -98,9 +110,10 @@ class Target:
     def rescale(self, factors: Vector) -> None:
         self.smoother.rescale(factors)
         self.cloud *= factors[:, None, None]
+        self.box, self.last_box, self.image = self.box * np.tile(factors, 2), self.last_box * np.tile(factors, 2), None
 
     def track(self, object_class: ObjectClass, time: float, seen: bool) -> Track:
-        box, (across, down, _, growth) = self.smoother.box(time - self.measured_at), self.smoother.velocity.tolist()
+        box, (across, down, _, growth) = self.smoother.box(time), self.smoother.velocity.tolist()
         if self.chosen is not None:
             box = np.concatenate([box[:2] + self.chosen[:2] * box[2:], self.chosen[2:] * box[2:]])
         kind = None if self.kind_evidence is None else object_class.kinds[int(self.kind_evidence.argmax())]

@@ -1,41 +1,27 @@
 """The targets of one class, from birth to end."""
 
 from collections.abc import Iterator
-from itertools import compress
 
 import numpy as np
 
-from codebook.arrays import Array, Box, Boxes, Flags
-from codebook.detection.descriptor import Window
+from codebook.arrays import Box, Boxes, Flags
 from codebook.detection.model import Model
 from codebook.errors import InputError
 from codebook.imaging.boxes import covered, pairwise_iou
 from codebook.imaging.picture import Picture
-from tracker.core import chosen, own_peak, particles
-from tracker.core.association import (
-    KNOWN,
-    assign,
-    assign_by_overlap,
-    densities,
-    evidence,
-    find_anywhere,
-    is_on_course,
-    reidentify,
-)
+from tracker.core import chosen, locating, particles
+from tracker.core.association import APART, COVERED, KNOWN, Match, associate, find_anywhere, is_on_course, reidentify
 from tracker.core.background import Background
 from tracker.core.detections import Detections, detect_near
 from tracker.core.frame_difference import FrameDifference
 from tracker.core.glance import glance
-from tracker.core.instance import SURE
+from tracker.core.instance import label
 from tracker.core.judge import Judge
-from tracker.core.motion_model import MOTION_MODELS
 from tracker.core.settings import Settings
 from tracker.core.target import NO_BOXES, State, Target, Track, boxes_of
 
-APART = 0.3  # nothing is born whose IoU with a seen target is higher
-ANOTHER = 0.45  # and a maximum or a peak with a higher one is taken to be that target
 MOVING = 0.15  # the share of a box that must change for its target to have moved
-COVERED, BURIED = 0.4, 0.7  # how much of a box others must hide to excuse a miss, and to make a close-up pointless
+BURIED = 0.7  # how much of a box others must hide to make a close-up pointless
 LEAST_LOSS = 0.02  # of confidence in a frame, so that own votes cannot follow a coat on a chair for ever
 KIND_EVERY = 3  # detections
 LOST_AFTER = 0.5  # seconds unseen
@@ -44,7 +30,6 @@ LOST_AFTER = 0.5  # seconds unseen
 class TargetSet:
     def __init__(self, model: Model, settings: Settings, ids: Iterator[int], random: np.random.Generator) -> None:
         self.model, self.settings, self._ids, self._random = model, settings, ids, random
-        self._motion_model = MOTION_MODELS[model.object_class.motion]
         self._judge = Judge(settings)
         self.targets: list[Target] = []
         self.seen_boxes = NO_BOXES  # of the targets that were seen in the latest frame
@@ -64,9 +49,6 @@ class TargetSet:
             [each for each in self.targets if self._seen_last_frame(each) and each.mean_score > self.settings.strong]
         )
 
-    def _is_hidden(self, target: Target) -> bool:
-        return not self._seen_last_frame(target) and self._time - target.seen_at > self.settings.own_gap
-
     def predict(self, time: float, elapsed: float, difference: FrameDifference) -> None:
         self._previous_time, self._time, self._elapsed, self._difference = self._time, time, elapsed, difference
         for target, noise in zip(self.targets, particles.draw_noise(len(self.targets), self._random), strict=True):
@@ -75,30 +57,25 @@ class TargetSet:
             if difference.relit:
                 target.instance.forget_colours()
             target.predict(time, elapsed, difference.shift, noise)
+            target.is_hidden = not self._seen_last_frame(target) and time - target.seen_at > self.settings.own_gap
         self._in_view = list(filter(self._seen_last_frame, self.targets))
         self.seen_boxes = self._expected = boxes_of(self._in_view)
 
     def update(self, picture: Picture, background: Background, candidates: Boxes) -> None:
-        """Vote round each target and each of the search's candidates, weigh the maxima, and start new targets."""
+        """The paper's steps between predicting and ending. `candidates` are the search's."""
         self._size = picture.width, picture.height
         self._judge.observe(self.model, picture, background, self._elapsed)
         if self.settings.adapt:
-            glance(picture, self._in_view, self._time, self.settings)
+            glance(picture, self._difference, self._in_view, self._time, self.settings)
         watched = list(filter(self._worth_a_close_up, self.targets))
         if not watched and not len(candidates):
             return
-        detections = detect_near(self.model, picture, np.concatenate([boxes_of(watched), candidates]), self.settings)
-        unclaimed = self._associate(detections)
-        if self.settings.adapt:
-            self._recover_chosen(watched, detections, unclaimed)
-        self.seen_boxes = boxes_of(list(filter(self.seen_now, self.targets)))
-        self._associate_leftovers(detections, unclaimed)
-        for n, target in enumerate(watched):
-            if self._may_go_by_own_votes(target):
-                self._follow_by_own_votes(target, picture, detections.close_ups.at(n))
-        if self.settings.births:
-            for k in np.flatnonzero(unclaimed & (detections.scores > self.settings.weak)).tolist():
-                self._try_birth(detections, k)
+        detections = self._vote(picture, watched, candidates)
+        matches = self._weigh(picture, watched, detections)
+        matches += self._start(detections, matches)
+        for match in matches:
+            self._score(match, detections)
+            self._label_and_count(match, detections)
 
     def confirm_and_prune(self) -> None:
         for target in self.targets:
@@ -138,107 +115,80 @@ class TargetSet:
             return True
         return self._time - target.seen_at < self.settings.watch and covered(target.box, self.seen_boxes) < BURIED
 
-    def _associate(self, detections: Detections) -> Flags:
-        """Give each target at most one detection, and learn from it. Returns which detections are left."""
-        if not self.targets or not len(detections.boxes):
-            return np.ones(len(detections.boxes), bool)
-        odds = np.zeros((len(self.targets), len(detections.boxes)))
-        for i, target in enumerate(self.targets):
-            if not self.seen_now(target) and not target.is_of_no_class:
-                odds[i] = evidence(target, detections, self._is_hidden(target), self.settings)
-        glanced = boxes_of(list(filter(self.seen_now, self.targets)))
-        odds[:, pairwise_iou(detections.boxes, glanced).max(1, initial=0) > ANOTHER] = 0
-        assignment = assign(odds)
-        for i, (target, k) in enumerate(zip(self.targets, assignment.detections.tolist(), strict=True)):
-            if k >= 0:
-                self._correct(target, detections, k, assignment.posteriors[i])
-        return np.asarray(assignment.targets < 0)
+    def _vote(self, picture: Picture, watched: list[Target], candidates: Boxes) -> Detections:
+        return detect_near(self.model, picture, np.concatenate([boxes_of(watched), candidates]), self.settings)
 
-    def _associate_leftovers(self, detections: Detections, unclaimed: Flags) -> None:
-        """A target in plain view takes what lies where it should be, however much its looks have changed."""
-        missed = [
-            each for each in self.targets if not (self.seen_now(each) or self._is_hidden(each) or each.is_of_no_class)
-        ]
-        missed = [each for each in missed if not self.is_covered(each)]
-        if not missed:
-            return
-        apart = pairwise_iou(detections.boxes, self.seen_boxes).max(1, initial=0) <= APART
-        free = np.flatnonzero(unclaimed & apart & (detections.scores > self.settings.weak))
-        if not len(free):
-            return
-        taken = assign_by_overlap(missed, detections.boxes[free], self.settings.leftover_overlap)
-        for target, k in zip(compress(missed, taken >= 0), free[taken[taken >= 0]].tolist(), strict=True):
-            self._correct(target, detections, k, np.eye(1, len(detections.boxes), k)[0])
-            self.seen_boxes, unclaimed[k] = np.vstack([self.seen_boxes, target.box]), False
+    def _weigh(self, picture: Picture, watched: list[Target], detections: Detections) -> list[Match]:
+        """Share out the class's maxima, and weigh each target's particles by its own votes and any maximum it got."""
+        unseen = [each for each in self.targets if not (self.seen_now(each) or each.is_of_no_class)]
+        matches = associate(unseen, detections, self._boxes_seen_now(), self.settings)
+        for match in matches:
+            locating.at_maximum(match, detections, self._time, self.settings)
+        for target in filter(self._is_sought_everywhere, watched):
+            if (k := find_anywhere(target, detections, unclaimed(detections, matches))) is not None:
+                target.restart_at(detections.boxes[k], detections.errors[k], self._time)
+                matches.append(Match.certain(target, k, detections))
+        self.seen_boxes = self._boxes_seen_now()
+        for n, target in enumerate(watched):
+            if self._may_go_by_own_votes(target) and locating.by_own_votes(
+                target, picture, detections.close_ups.at(n), self.seen_boxes, self._time, self.settings
+            ):
+                self.seen_boxes = np.vstack([self.seen_boxes, target.box])
+                if not target.is_of_no_class:
+                    target.confidence += min(-LEAST_LOSS, self._adjustment(target) - self.settings.penalty_if_own)
+        return matches
 
-    def _correct(self, target: Target, detections: Detections, k: int, posterior: Array) -> None:
-        steady, sudden = densities(target, detections, self._is_hidden(target), self.settings)[:, k]
-        if sudden >= steady:
-            target.startle(detections.boxes[k], self._time - target.measured_at)
-        else:
-            target.resample(detections.boxes, detections.variances, posterior)
-        target.correct(detections.boxes[k], detections.errors[k], self._time)
-        self._learn(target, detections, k, posterior)
+    def _start(self, detections: Detections, matches: list[Match]) -> list[Match]:
+        """The class's votes only say where to look. It is the exemplar detector that starts a target."""
+        births = []
+        for k in np.flatnonzero(unclaimed(detections, matches) & (detections.scores > self.settings.weak)).tolist():
+            box, has_room = detections.boxes[k], self.settings.births and len(self.targets) < self.settings.max_targets
+            if not has_room or pairwise_iou(box[None], self.seen_boxes).max(initial=0) > APART:
+                continue
+            if (support := self._judge.birth(box, detections.scores[k], self.seen_boxes)) is not None:
+                target = Target(box, detections.errors[k], self._time, self.model, self._random)
+                target.support = support
+                self.targets.append(target)
+                self.seen_boxes = np.vstack([self.seen_boxes, box])
+                births.append(Match.certain(target, k, detections))
+        return births
 
-    def _may_go_by_own_votes(self, target: Target) -> bool:
-        if self.seen_now(target) or target.state is State.TENTATIVE or target.instance.updates <= KNOWN:
-            return False
-        recent = self._seen_last_frame(target) or self._time - target.seen_at < self.settings.own_gap
-        return target.is_of_no_class or (self.settings.adapt and recent and target.confidence > 0)
-
-    def _follow_by_own_votes(self, target: Target, picture: Picture, close_up: Window) -> None:
-        box = own_peak.own_peak(target, picture, close_up, self.seen_boxes, self.settings)
-        if box is None or pairwise_iou(box[None], self.seen_boxes).max(initial=0) > ANOTHER:
-            return
-        target.resample(box[None], (own_peak.ERRORS[None] * box[3]) ** 2, np.ones(1))
-        target.correct(box, own_peak.ERRORS, self._time)
-        self.seen_boxes = np.vstack([self.seen_boxes, target.box])
-        if not target.is_of_no_class:
-            target.confidence += min(-LEAST_LOSS, self._adjustment(target) - self.settings.penalty_if_own)
-
-    def _learn(self, target: Target, detections: Detections, k: int, posterior: Array) -> None:
-        """Update a target's confidence and its instance model from its detection `k`."""
-        settings = self.settings
+    def _score(self, match: Match, detections: Detections) -> None:
+        """Add a detection to a target's confidence, and now and then to what is known of its kind."""
+        target, k = match.target, match.detection
         target.has_moved = target.has_moved or self._difference.share(target.box) > MOVING
-        target.add_score(float(detections.scores[k]), self._adjustment(target), settings)
+        target.add_score(float(detections.scores[k]), self._adjustment(target), self.settings)
         if self.model.kinds and target.detections % KIND_EVERY == 1:
             close_up = detections.close_ups.at(detections.found_in[k])
             weighted = target.score * self.model.kinds.probabilities(close_up, detections.boxes[k])
             target.kind_evidence = weighted if target.kind_evidence is None else target.kind_evidence + weighted
-        if settings.adapt and detections.appearances.strong[k] and posterior[k] > SURE:
-            target.instance.learn(detections.appearances, k, posterior, self._elapsed / settings.memory)
+
+    def _label_and_count(self, match: Match, detections: Detections) -> None:
+        """Label each maximum as the target's or not, and count the votes that reached them."""
+        labels, k = label(match.posterior), match.detection
+        if self.settings.adapt and labels[k] > 0 and detections.appearances.strong[k]:
+            match.target.instance.learn(detections.appearances, labels, self._elapsed / self.settings.memory)
+
+    def _boxes_seen_now(self) -> Boxes:
+        return boxes_of(list(filter(self.seen_now, self.targets)))
+
+    def _is_sought_everywhere(self, target: Target) -> bool:
+        """What a user chose is, once lost, since no birth would bring it back."""
+        is_lost = self._time - target.seen_at > LOST_AFTER
+        return self.settings.adapt and target.chosen is not None and not target.is_of_no_class and is_lost
+
+    def _may_go_by_own_votes(self, target: Target) -> bool:
+        if self.seen_now(target) or target.state is State.TENTATIVE or target.instance.updates <= KNOWN:
+            return False
+        return target.is_of_no_class or (self.settings.adapt and not target.is_hidden and target.confidence > 0)
 
     def _adjustment(self, target: Target) -> float:
         self._judge.review(target, self._time)
         others = self._expected[np.array([each is not target for each in self._in_view], bool)]
-        return self._judge.adjustment(target.box, target.support, others)
-
-    def _recover_chosen(self, watched: list[Target], detections: Detections, unclaimed: Flags) -> None:
-        """What a user chose is sought everywhere, since no birth would bring it back."""
-        for target in watched:
-            lost = target.chosen is not None and not target.is_of_no_class and self._time - target.seen_at > LOST_AFTER
-            if lost and (k := find_anywhere(target, detections, unclaimed)) is not None:
-                target.restart_at(detections.boxes[k], detections.errors[k], self._time)
-                unclaimed[k] = False
-
-    def _try_birth(self, detections: Detections, k: int) -> None:
-        """The class's votes only say where to look. It is the exemplar detector that starts a target."""
-        box = detections.boxes[k]
-        if (
-            len(self.targets) >= self.settings.max_targets
-            or pairwise_iou(box[None], self.seen_boxes).max(initial=0) > APART
-        ):
-            return
-        if (support := self._judge.birth(box, detections.scores[k], self.seen_boxes)) is None:
-            return
-        target = Target(box, detections.errors[k], self._time, self.model, self._random)
-        target.support = support
-        self.targets.append(target)
-        self.seen_boxes = np.vstack([self.seen_boxes, box])
-        self._learn(target, detections, k, np.eye(1, len(detections.boxes), k)[0])
+        return self._judge.context(target.box, others).adjustment(target.support, self.settings)
 
     def _confirm(self, target: Target) -> None:
-        is_emerging = self._time - target.born < self._motion_model.emerging
+        is_emerging = self._time - target.born < target.motion_model.emerging
         if old := reidentify(target, self.targets, self.settings):
             target.id, target.chosen, old.state = old.id, old.chosen, State.ENDED
         elif is_emerging and any(is_on_course(each, target, self.settings) for each in self.targets):
@@ -275,3 +225,9 @@ class TargetSet:
         age, unseen = target.seen_at - target.born, self._time - target.seen_at
         patience = min(self.settings.report_covered, 0.1 + 0.44 * age)  # a young target's speed is unsure
         return target.exposed <= self.settings.report_exposed and unseen <= patience and self._is_in_picture(target.box)
+
+
+def unclaimed(detections: Detections, matches: list[Match]) -> Flags:
+    flags = np.ones(len(detections.boxes), bool)
+    flags[[match.detection for match in matches]] = False
+    return flags

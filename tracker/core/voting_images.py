@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from codebook.arrays import Array
@@ -9,17 +10,15 @@ from codebook.detection.model import Model
 from codebook.imaging.boxes import scale_of
 from codebook.imaging.patches import STRIDE
 from codebook.imaging.picture import Picture
-from tracker.core.detections import look_at
-from tracker.core.own_peak import OFFSETS
-from tracker.core.patch_votes import PARTS
 from tracker.core.target import Target
 
 MAX_CELLS = 12_000
+FINER = 4  # times as many rows and columns in a target's own image as in the class's
 
 
 class VotingImages(NamedTuple):
     of_class: Array  # from 0 to 1, by cell, at the target's scale
-    of_instance: Array  # as the tracker makes it, within the target's close-up
+    of_instance: Array  # the image that last weighed the target's particles, in its place in the frame
     track_id: int
 
 
@@ -36,11 +35,11 @@ def voting_images(model: Model, picture: Picture, target: Target | None) -> Voti
         of_class, maxima = np.zeros((rows, columns), np.float32), model.maxima(window, 0.05)
         np.maximum.at(of_class, tuple(maxima.cells[:, 1:].T), maxima.scores)
     of_instance = np.zeros_like(of_class)
-    if target and target.instance.usual_patches > 0.5:
-        corner, instance = placements[0, :2] - target.box[:2] - target.box[2:] / 2, target.instance
-        across, down = (corner[axis] + (np.arange(n) + 0.5) * STRIDE * step for axis, n in enumerate((columns, rows)))
-        near_x, near_y = (abs(offsets) <= OFFSETS[-1] * max(target.box[2:]) for offsets in (across, down))
-        close_up, whole = look_at(model, picture, target.box[None]).at(0), np.ones(len(PARTS), np.float32)
-        shares = instance.patches.image(close_up, target.box, whole, across[near_x], down[near_y])
-        of_instance[np.ix_(near_y, near_x)] = ((shares - 0.5) / (instance.usual_patches - 0.5)).clip(0, 1)
+    if target and target.image and target.instance.usual_patches > 0.5:
+        clarity = ((target.image.shares - 0.5) / (target.instance.usual_patches - 0.5)).clip(0, 1)
+        corner, cell = target.image.grid[:, 0], target.image.grid[0, 1] - target.image.grid[0, 0]
+        first_middle = placements[0, :2] + STRIDE * step / 2
+        to_cells = np.column_stack([np.eye(2) * cell, corner - first_middle]) * FINER / (STRIDE * step)
+        to_cells[:, 2] += (FINER - 1) / 2
+        of_instance = cv2.warpAffine(clarity.astype(np.float32), to_cells, (FINER * columns, FINER * rows))
     return VotingImages(of_class, of_instance, target.id if target else 0)

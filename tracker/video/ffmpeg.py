@@ -77,7 +77,10 @@ class Video:
                 arrival = time.monotonic()
                 key = packet.is_keyframe or self.is_pictures
                 template = template_once(self.stream) if copyable and options.wants_clips() else None
-                decode, encoded = partial(self._decode, packet, arrival), template and Encoded(packet, template)
+                decode, encoded = (
+                    partial(self._decode, packet, arrival),
+                    Encoded(packet, template) if template else None,
+                )
                 yield Packet(self._time(packet.dts, arrival), key, packet.size, decode, encoded)
 
     def _demux(self) -> Generator["av.Packet[Any]"]:
