@@ -23,6 +23,7 @@ from tracker.core import tracker
 from tracker.core.settings import Settings
 from tracker.core.target import Track
 from tracker.core.tuning import Tuning
+from tracker.learning.teacher import teach_from
 
 __all__ = ["Detection", "InputError", "Model", "Track", "Tracker", "detect", "train"]
 
@@ -83,13 +84,19 @@ def detect(model: Model | str | Path, image: Image, least: float = 0.5) -> list[
 class Tracker:
     """Tracks one camera's frames. At most `rate` a second are analysed, and tracks coast through the others."""
 
-    def __init__(self, *models: Model | str | Path, rate: float = 10.0, **tuning: float) -> None:
-        """`tuning` takes the config's `sensitivity`, `min_size`, `max_size` and `hold`."""
+    def __init__(
+        self, *models: Model | str | Path, rate: float = 10.0, lessons: str | Path | None = None, **tuning: float
+    ) -> None:
+        """`lessons` is a file. `tuning` takes the config's `sensitivity`, `min_size`, `max_size` and `hold`."""
+        if not isinstance(lessons, str | Path | None):
+            raise InputError(f"lessons must be a path, not {type(lessons).__name__}")
         if not 0 < _number(rate, "the rate") <= 1000:
             raise InputError("the rate must be above 0, and at most 1000")
         numbers = {key: _number(value, key) for key, value in tuning.items()}
         settings = convert(numbers, Tuning, "Tracker").applied_to(Settings(rate=rate))
-        self._tracker = tracker.Tracker([_model(model) for model in models or ["person"]], settings)
+        taught = teach_from([_model(model) for model in models or ["person"]], Path(lessons) if lessons else None)
+        self._tracker = tracker.Tracker(taught.models, settings)
+        self._tracker.attend_to(taught.places)
         self._time, self._shape = -math.inf, tuple[int, ...]()
 
     def update(self, image: Image, time: float) -> list[Track]:

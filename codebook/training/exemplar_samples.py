@@ -74,6 +74,12 @@ class ExemplarSamples:
         fresh = distinct[distinct >= len(old)][: max(room - len(old), room // 2)]
         return codes, np.sort(np.r_[fresh, distinct[distinct < len(old)][: room - len(fresh)]])
 
+    def added_to_old(self) -> Exemplars:
+        """All of them, for when the new are few."""
+        old = self.old
+        codes, boxes = np.vstack([old.codes, *self._codes]), np.vstack([old.boxes, *self._boxes])
+        return Exemplars(codes, boxes, np.vstack([old.background, *self.background]))
+
     def exemplars(self) -> Exemplars:
         old = self.old
         codes, kept = self._sample(old.codes, self._codes, MAX_EXEMPLARS)

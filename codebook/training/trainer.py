@@ -15,6 +15,7 @@ from codebook.detection.scoring import Curve, score
 from codebook.detection.shared import shared
 from codebook.errors import InputError
 from codebook.labels.dataset import Lazy
+from codebook.training.samples import Samples
 from codebook.training.training_set import TrainingSet
 from codebook.training.votes import learn_codebook
 
@@ -52,12 +53,12 @@ def checked(fields: dict[str, object]) -> ObjectClass:
         raise InputError("a class's name must have 1 to 100 characters") from None
 
 
-def _untrained(object_class: ObjectClass, exemplars_only: bool) -> Model:
+def untrained(object_class: ObjectClass, exemplars_only: bool) -> Model:
     quick, strong, *_ = shared()
     return Model(object_class, strong if exemplars_only else quick, strong, Exemplars.none(strong.bits))
 
 
-def _finish(training_set: TrainingSet, start: Model) -> Model:
+def finish(training_set: Samples, start: Model) -> Model:
     model, samples = replace(start, exemplars=training_set.for_exemplars.exemplars()), training_set.for_votes
     if samples is None:
         return model
@@ -92,7 +93,7 @@ def train(
     if base:
         start = replace(base, object_class=renamed(base.object_class, name))
     else:
-        start = _untrained(choose_class(name, boxes), exemplars_only)
+        start = untrained(choose_class(name, boxes), exemplars_only)
     with_codebook = not exemplars_only or start.codebook is not None
     training_set = TrainingSet(start, with_codebook, [len(each) for each in found])
     labelled = [n for n, each in enumerate(found) if len(each)]
@@ -109,6 +110,6 @@ def train(
     curve = None
     if held:
         tests = [images[n] for n in sorted(held)]
-        curve = score(_finish(training_set, start), (image() for image in progress(tests, "scoring")))
+        curve = score(finish(training_set, start), (image() for image in progress(tests, "scoring")))
         study(tests, "adding the held-out")
-    return Trained(_finish(training_set, start), curve)
+    return Trained(finish(training_set, start), curve)

@@ -36,10 +36,11 @@ class VoteSamples:
         self.scenery: list[Scenery] = []
         self._elsewhere = np.empty(0)
 
-    def add_described(self, windows: Codes) -> None:
-        """Windows of nothing but background."""
+    def add_described(self, windows: Codes, cap: Codebook | None = None) -> None:
+        """Windows of nothing but background. Their votes may stay as high as those of `cap`."""
         self._elsewhere = windows
-        self.scenery += [Scenery(codes, np.full(codes.shape[:2], LOW, np.float32)) for codes in windows]
+        ceilings = cap.vote(windows).clip(LOW) if cap else np.full(windows.shape[:3], LOW, np.float32)
+        self.scenery += map(Scenery, windows, ceilings)
 
     def _close_up(self, picture: Picture, box: Box, cells: tuple[int, int]) -> Window:
         placements = roughly_centred(box[None], self.object_class, cells, self.random)

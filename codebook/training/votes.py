@@ -8,9 +8,10 @@ from codebook.imaging.patches import BOX_TERMS
 from codebook.jit import kernel
 from codebook.training.vote_samples import LOW, VoteSamples
 
-ROUNDS = 6  # of looking for false alarms
+ROUNDS, CORRECTING_ROUNDS = 6, 3  # of looking for false alarms
 ALARMS = 3000  # added in each
 HIGH = 4.5  # the log-odds that objects are pushed up to
+ENOUGH = 0.5  # and that a missed one is; more would raise whatever is a little like it
 SOFTNESS = 0.2  # how far a sample may be left unexplained, for the centres
 BOX_SOFTNESS = 0.5
 EDGE_ERROR = 0.04  # in heights
@@ -77,32 +78,55 @@ def _false_alarms(given: VoteSamples, codebook: Codebook, seen: set[tuple[int, .
     return blocks, np.array([given.scenery[n].ceiling[y, x] for _, n, y, x in found])
 
 
+def _with_box_votes(given: VoteSamples, start: Codebook, steady: Codes) -> Codebook:
+    """Its votes for the boxes are those of the samples, and stay as they were for `steady`."""
+    box_votes, biases = start.box_votes.copy(), start.biases.copy()
+    for term in range(4 if given.nearby else 0):
+        nearby, weights = np.array([*given.nearby, *steady]), np.zeros(start.votes.size + 1, np.float32)
+        gaps = np.array(given.terms)[:, term] - _sums(
+            nearby[: len(given.terms)], box_votes[..., term], biases[1 + term]
+        )
+        gaps = np.r_[gaps, np.zeros(len(steady))]
+        free, orders = np.zeros(len(gaps)), _passes(given.random, len(gaps), 6)
+        descend(nearby.reshape(len(gaps), -1), gaps, free, BOX_SOFTNESS, orders, free.copy(), weights)
+        box_votes[..., term] += _shaped(weights, box_votes)
+        biases[1 + term] += weights[-1]
+    return Codebook(start.votes, box_votes, biases)
+
+
+def _with_centre_votes(
+    given: VoteSamples, start: Codebook, samples: Codes, aims: Array, sides: Array, rounds: int
+) -> Codebook:
+    """The samples' log-odds reach their aims, as `descend` has it, and the scenery's stay under their ceilings."""
+    codebook, biases, weights = start, start.biases.copy(), np.zeros(start.votes.size + 1, np.float32)
+    duals = np.zeros(len(samples))
+    seen: set[tuple[int, ...]] = set()
+    for _ in range(rounds):
+        (alarms, ceilings), useful = _false_alarms(given, codebook, seen), (sides >= 0) | (duals != 0)
+        samples, aims = np.concatenate([samples[useful], alarms]), np.r_[aims[useful], ceilings]
+        sides, duals = np.r_[sides[useful], -np.ones(len(alarms))], np.r_[duals[useful], np.zeros(len(alarms))]
+        gaps, orders = aims - _sums(samples, start.votes, start.biases[0]), _passes(given.random, len(aims), 8)
+        descend(samples.reshape(len(gaps), -1), gaps, sides, SOFTNESS, orders, duals, weights)
+        biases[0] = start.biases[0] + weights[-1]
+        codebook = Codebook(start.votes + _shaped(weights, start.votes), start.box_votes, biases.copy())
+    return codebook
+
+
 def learn_codebook(given: VoteSamples, objects: Codes, start: Codebook | None) -> Codebook:
     """Change `start` as little as possible, so that it tells `objects` from the scenery and votes for their boxes."""
-    random, shape = given.random, (*given.object_class.reach, given.descriptor.bits)
+    shape = (*given.object_class.reach, given.descriptor.bits)
     # A codebook that exists keeps its own idea of how high an object scores.
     high = min(HIGH, float(np.median(_sums(objects, start.votes, start.biases[0])))) if start else HIGH
     if start is None:
         biases = np.array([LOW, 0, 0, 0, 0, np.log(EDGE_ERROR), np.log(EDGE_ERROR)], np.float32)
         start = Codebook(np.zeros(shape, np.float32), np.zeros((*shape, BOX_TERMS), np.float32), biases)
-    box_votes, biases = start.box_votes.copy(), start.biases.copy()
-    for term in range(4 if given.nearby else 0):
-        nearby, weights = np.array(given.nearby), np.zeros(start.votes.size + 1, np.float32)
-        gaps = np.array(given.terms)[:, term] - _sums(nearby, box_votes[..., term], biases[1 + term])
-        free, orders = np.zeros(len(gaps)), _passes(random, len(gaps), 6)
-        descend(nearby.reshape(len(gaps), -1), gaps, free, BOX_SOFTNESS, orders, free.copy(), weights)
-        box_votes[..., term] += _shaped(weights, box_votes)
-        biases[1 + term] += weights[-1]
-    codebook, weights = start, np.zeros(start.votes.size + 1, np.float32)
-    samples, sides, duals = objects, np.ones(len(objects)), np.zeros(len(objects))
-    aims = np.full(len(objects), max(high, 1.0))
-    seen: set[tuple[int, ...]] = set()
-    for _ in range(ROUNDS):
-        (alarms, ceilings), useful = _false_alarms(given, codebook, seen), (sides > 0) | (duals != 0)
-        samples, aims = np.concatenate([samples[useful], alarms]), np.r_[aims[useful], ceilings]
-        sides, duals = np.r_[sides[useful], -np.ones(len(alarms))], np.r_[duals[useful], np.zeros(len(alarms))]
-        gaps = aims - _sums(samples, start.votes, start.biases[0])
-        descend(samples.reshape(len(gaps), -1), gaps, sides, SOFTNESS, _passes(random, len(gaps), 8), duals, weights)
-        biases[0] = start.biases[0] + weights[-1]
-        codebook = Codebook(start.votes + _shaped(weights, box_votes), box_votes, biases.copy())
-    return codebook
+    aims, sides = np.full(len(objects), max(high, 1.0)), np.ones(len(objects))
+    return _with_centre_votes(given, _with_box_votes(given, start, objects[:0]), objects, aims, sides, ROUNDS)
+
+
+def correct_codebook(given: VoteSamples, steady: Codes, start: Codebook) -> Codebook:
+    """Just enough change to find the samples' objects. The `steady` ones keep their scores and boxes."""
+    samples = np.array([*steady, *given.centred])
+    aims = np.r_[_sums(steady, start.votes, start.biases[0]), np.full(len(given.centred), ENOUGH)]
+    sides = np.r_[np.zeros(len(steady)), np.ones(len(given.centred))]
+    return _with_centre_votes(given, _with_box_votes(given, start, steady), samples, aims, sides, CORRECTING_ROUNDS)

@@ -7,11 +7,11 @@ import sys
 import click
 
 from codebook.errors import InputError
-from tracker.cli import learning, reporting, service, tracking
+from tracker.cli import labelling, learning, reporting, service, tracking
 
 
 @click.group(
-    commands=[*service.COMMANDS, tracking.track, *learning.COMMANDS, reporting.report],
+    commands=[*service.COMMANDS, tracking.track, labelling.label, *learning.COMMANDS, reporting.report],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="houghtrack")

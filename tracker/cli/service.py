@@ -88,12 +88,12 @@ def listen(
 @click.command()
 @click.argument("config", type=PATH, default=DEFAULT_CONFIG)
 def check(config: Path) -> None:
-    """Read CONFIG, try each of its cameras and its event log, and say what is wrong."""
+    """Read CONFIG, try each of its cameras, their lessons and its event log, and say what is wrong."""
     from concurrent.futures import ThreadPoolExecutor
 
     from tracker.config.loading import load
     from tracker.config.planning import Models, make_plans
-    from tracker.daemon.checking import log_fault, try_camera
+    from tracker.daemon.checking import lesson_fault, log_fault, try_camera
     from tracker.daemon.sinks.zeromq import read_keys
 
     loaded = load(config)
@@ -107,10 +107,11 @@ def check(config: Path) -> None:
         for name, (well, finding) in zip(plans, pool.map(try_camera, plans.values()), strict=True):
             click.echo(f"{name}: {finding}")
             failed |= not well
-    if any(plan.counts for plan in plans.values()) and (fault := log_fault(loaded.event_log)):
+    faults = [lesson_fault(plan.lesson_file) for plan in plans.values()]
+    faults += [log_fault(loaded.event_log)] if any(plan.counts for plan in plans.values()) else []
+    for fault in filter(None, faults):
         click.echo(fault)
-        failed = True
-    sys.exit(int(failed))
+    sys.exit(int(failed or any(faults)))
 
 
 @click.command()

@@ -39,6 +39,15 @@ def check_apart(inputs: Iterable[str | Path | None], outputs: Iterable[Path | No
         taken.add(str(real))
 
 
+def parse_box(text: str) -> list[float]:
+    """Counted from 0, where the option counts from 1."""
+    try:
+        x, y, w, h = map(float, text.replace(",", " ").split())
+    except ValueError:
+        raise InputError(f"--box needs four numbers, X,Y,W,H, not {text!r}") from None
+    return [x - 1, y - 1, w, h]
+
+
 def source_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options that describe a video. The command gets those that were used as `given`, for `SourceOptions`."""
 

@@ -1,6 +1,7 @@
 """The `track` command."""
 
 import dataclasses
+import os
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -9,20 +10,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from codebook.errors import InputError
-from tracker.cli.shared import PATH, check_apart, progress, source_options
+from tracker.cli.shared import PATH, check_apart, parse_box, progress, source_options
 from tracker.video.options import SourceOptions
 
 if TYPE_CHECKING:
     from tracker.config.loading import Config
-
-
-def parse_box(text: str) -> list[float]:
-    """Counted from 0, where the option counts from 1."""
-    try:
-        x, y, w, h = map(float, text.replace(",", " ").split())
-    except ValueError:
-        raise InputError(f"--box needs four numbers, X,Y,W,H, not {text!r}") from None
-    return [x - 1, y - 1, w, h]
 
 
 def choose_camera(config: "Config", camera: str | None) -> str:
@@ -51,6 +43,7 @@ def choose_camera(config: "Config", camera: str | None) -> str:
 @click.option("--events", type=PATH, help="Write events as lines of JSON.")
 @click.option("--config", type=PATH, help="Take a camera's places, models and other settings from this file.")
 @click.option("--camera", help="Which one, if it has several.")
+@click.option("--lessons", type=PATH, help="A camera's lessons. With --config, its own are the default.")
 @click.option("--adapt/--no-adapt", default=True, help="Whether each target learns which entries are its own.")
 @source_options
 def track(
@@ -64,6 +57,7 @@ def track(
     events: Path | None,
     config: Path | None,
     camera: str | None,
+    lessons: Path | None,
     adapt: bool,
     given: dict[str, Any],
 ) -> None:
@@ -71,10 +65,11 @@ def track(
     from codebook.detection.model import Model, find_model
     from tracker.cli.outputs import Outputs, labels_beside
     from tracker.config.loading import load
-    from tracker.config.planning import check_classes, model_files
+    from tracker.config.planning import check_classes, model_files, named_classes
     from tracker.core.settings import ONE_TARGET, Settings
     from tracker.events.counter import Counter
     from tracker.events.places import Places
+    from tracker.learning.teacher import teach_from
     from tracker.pipeline import Pipeline
     from tracker.video import address, opening
     from tracker.warm_up import warm_up
@@ -88,17 +83,21 @@ def track(
         name = choose_camera(loaded, camera)
         places, options = loaded.places[name], loaded.cameras[name].options(loaded.folder)
         paths, inputs = paths or [file.path for file in model_files(loaded, name)], inputs + loaded.files()
+        if not (lessons or models) and os.path.exists(loaded.lesson_file(name)):
+            lessons = loaded.lesson_file(name)
     paths, options = paths or [find_model("person")], dataclasses.replace(options, **given)
     inputs += [*paths, *labels_beside(Path(video))]
-    check_apart([*inputs, options.ca_file, options.certificate], [mot, render, events])
-    source, chosen = opening.open_source(address.parse(video), options), list(map(Model.load, paths))
+    check_apart([*inputs, lessons, options.ca_file, options.certificate], [mot, render, events])
+    chosen, known_places = teach_from(list(map(Model.load, paths)), lessons)
+    source = opening.open_source(address.parse(video), options)
     if not models:
-        check_classes(chosen, places, {})
+        check_classes([model.name for model in chosen], named_classes(places, {}))
     tunings = loaded.tunings(name, [model.name for model in chosen]) if config else None
     counts = bool(events or (render and (places.lines or places.zones)))
     warm_up(chosen, counts or bool(places.masks))
     settings = dataclasses.replace(ONE_TARGET if starts else Settings(rate=options.rate), adapt=adapt)
     pipeline, failure = Pipeline(chosen, settings, Counter(places), counts, tunings=tunings), None
+    pipeline.tracker.attend_to(known_places)
     total, number = min(filter(None, (frames, source.count)), default=None), 0
     with Outputs(pipeline, mot, events, render, votes, source.rate) as outputs:
         try:

@@ -1,16 +1,16 @@
 """Where a daemon is, and asking things of it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
 import msgpack
 import zmq
 
-from tracker.protocol.bodies import Event, Status
+from tracker.protocol.bodies import Event, Lesson, Status
 from tracker.protocol.curve import secure
-from tracker.protocol.messages import DEFAULT_ENDPOINT
+from tracker.protocol.messages import DEFAULT_ENDPOINT, LEARNING_PATIENCE
 
 
 class Refused(Exception):
@@ -68,6 +68,20 @@ class Daemon:
 
     def drop(self, camera: str, track: int) -> None:
         self.ask("drop", camera=camera, track=track)
+
+    def teach(self, camera: str, box: Sequence[float], name: str | None, held: str | None = None) -> str:
+        """Say which class is in this box, or with None that nothing is. Returns the lesson's id, once it is in use."""
+        fields = {"camera": camera, "box": [float(side) for side in box], "class": name, "held": held}
+        return str(self._patient().ask("teach", **fields)["lesson"])
+
+    def lessons(self, camera: str) -> list[Lesson]:
+        return cast(list[Lesson], self._patient().ask("lessons", camera=camera)["lessons"])
+
+    def undo(self, camera: str, lesson: str) -> None:
+        self._patient().ask("undo", camera=camera, lesson=lesson)
+
+    def _patient(self) -> "Daemon":
+        return replace(self, timeout=self.timeout + LEARNING_PATIENCE)
 
     def events(self, camera: str, after: int = 0) -> Iterator[Event]:
         """The logged events with a later sequence number."""

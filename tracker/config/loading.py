@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import asdict
 from platformdirs import user_state_path
 
 from codebook.errors import InputError
@@ -51,6 +52,9 @@ class Config:
     def alert_folder(self) -> Path:
         return self.state_folder / "alerts"
 
+    def lesson_file(self, camera: str) -> Path:
+        return self.state_folder / f"{camera}.lessons.npz"
+
     def receivers(self, alert: str) -> list[str]:
         try:
             return self.alerts[alert].urls(self.folder)
@@ -69,15 +73,18 @@ class Config:
         paths = [self.folder / name for name in named if name] + [
             secret_path(name, self.folder) for name in secrets if name
         ]
-        return [*filter(None, [self.path]), self.event_log, *paths]
+        return [*filter(None, [self.path]), self.event_log, *map(self.lesson_file, self.cameras), *paths]
+
+    def common_tuning(self, name: str) -> Tuning:
+        common = {key: getattr(self.cameras[name], key) for key in Tuning.__struct_fields__}
+        return convert(common, Tuning, f"[cameras.{name}]")
 
     def tunings(self, name: str, classes: list[str]) -> dict[str, Tuning]:
         """For each of the classes that a camera's models find."""
         camera, title = self.cameras[name], f"cameras.{name}"
         if unknown := camera.classes.keys() - set(classes):
             raise InputError(f"classes names {min(unknown)!r}, but its models find {', '.join(classes)}")
-        common = {key: getattr(camera, key) for key in Tuning.__struct_fields__}
-        convert(common, Tuning, f"[{title}]")
+        common = asdict(self.common_tuning(name))
         tables = {each: camera.classes.get(each, {}) for each in classes}
         return {
             each: convert(common | table if isinstance(table, dict) else table, Tuning, f"[{title}.classes.{each}]")

@@ -27,15 +27,22 @@ class Plan:
     loop: bool
     models: tuple[ModelFile, ...]
     tunings: dict[str, Tuning]  # by class
+    common_tuning: Tuning  # for a class that is taught later
     scene_file: Path
+    lesson_file: Path
     alert_folder: Path
     places: Places = field(default_factory=Places)
     counts: bool = False  # it makes events
     alerts: dict[str, Rule] = field(default_factory=dict)  # on its events
+    named_classes: frozenset[str] = frozenset()  # that the config relies on
+
+    def finding(self, classes: list[str]) -> "Plan":
+        return replace(self, tunings={name: self.tunings.get(name, self.common_tuning) for name in classes})
 
     def can_switch_to(self, other: "Plan") -> bool:
         """Whether a camera that runs by this plan can go on by the other, with its tracks."""
-        return replace(self, places=other.places, counts=other.counts, alerts=other.alerts) == other
+        switchable = {key: getattr(other, key) for key in ("places", "counts", "alerts", "named_classes")}
+        return replace(self, **switchable) == other
 
     def same_scene_as(self, other: "Plan") -> bool:
         """Whether visits that began under this plan still mean something under the other."""

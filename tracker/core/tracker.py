@@ -1,6 +1,6 @@
 """Frames in, tracks out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 
 import numpy as np
@@ -12,6 +12,7 @@ from codebook.imaging.boxes import pairwise_iou
 from codebook.imaging.picture import Picture
 from tracker.core.background import Background
 from tracker.core.frame_difference import FrameDifference
+from tracker.core.known_places import KnownPlaces
 from tracker.core.scale_prior import ScalePrior
 from tracker.core.search import Search, Sought
 from tracker.core.settings import Settings
@@ -36,16 +37,32 @@ class Tracker:
         first_id: int = 1,
         seed: int = 0,
     ) -> None:
-        if not models or len({model.name for model in models}) < len(models):
-            raise InputError("tracking needs at least one model, and no two for the same class")
-        self._settings, self._random, ids = settings, np.random.default_rng(seed), count(first_id)
-        tuned = {model.name: (tunings or {}).get(model.name, Tuning()).applied_to(settings) for model in models}
-        self._sets = [TargetSet(model, tuned[model.name], ids, self._random) for model in models]
-        self.priors = {model.name: (priors or {}).get(model.name) or ScalePrior() for model in models}
+        self._settings, self._random, self._ids = settings, np.random.default_rng(seed), count(first_id)
+        self._sets: list[TargetSet] = []
+        self.priors = dict(priors or {})
         self._background = Background()
         self._time: float | None = None
         self._slot = -np.inf  # when the latest analysed frame was due
         self._size = 0, 0
+        self.adopt(models, tunings or {})
+        self.attend_to({})
+
+    def adopt(self, models: Sequence[Model], tunings: Mapping[str, Tuning]) -> None:
+        """Go on with these models. A class that stays keeps its targets and its tuning."""
+        if not models or len({model.name for model in models}) < len(models):
+            raise InputError("tracking needs at least one model, and no two for the same class")
+        old, self._sets = {targets.model.name: targets for targets in self._sets}, []
+        for model in models:
+            tuned = tunings.get(model.name, Tuning()).applied_to(self._settings)
+            targets = old.get(model.name) or TargetSet(model, tuned, self._ids, self._random)
+            targets.model = model
+            self._sets.append(targets)
+            self.priors.setdefault(model.name, ScalePrior())
+        self._searches: list[tuple[Search, list[TargetSet]]] = []
+
+    def attend_to(self, places: Mapping[str, Boxes]) -> None:
+        """Look often at these boxes, where each class is known to turn up. They are in fractions of the picture."""
+        self._places = KnownPlaces(places)
 
     def due(self, time: float) -> bool:
         """Whether a frame at this time should be analysed. Between such frames, `tracks` coasts."""
@@ -56,6 +73,8 @@ class Tracker:
         elapsed = self._advance(time)
         if (picture.width, picture.height) != self._size:
             self._resize(picture.width, picture.height)
+        self._searches = self._searches or self._plan_searches()
+        self._places.advance(elapsed)
         self.difference.observe(picture)
         for targets in self._sets:
             targets.predict(time, elapsed, self.difference)
@@ -101,6 +120,11 @@ class Tracker:
             target.state, target.chosen = State.DROPPED, None
         return bool(found)
 
+    def end(self, tracks: Collection[int]) -> None:
+        """Unlike a dropped track's object, theirs may start a track again."""
+        for targets in self._sets:
+            targets.targets = [target for target in targets.targets if target.id not in tracks]
+
     def clear(self) -> None:
         for targets in self._sets:
             targets.targets.clear()
@@ -126,22 +150,32 @@ class Tracker:
         if not self._settings.births and all(len(targets.seen_boxes) for targets in sets):
             return [NO_BOXES] * len(sets)
         known = self._seen_boxes()
-        return search.candidates(picture, self.difference, self._background.blobs(known), known, elapsed, self._random)
+        blobs = self._background.blobs(known)
+        found = search.candidates(picture, self.difference, blobs, known, elapsed, self._random)
+        return [
+            self._places.added_to(boxes, targets.model.name, self._size, known)
+            for targets, boxes in zip(sets, found, strict=True)
+        ]
 
     def _seen_boxes(self) -> Boxes:
         return np.concatenate([targets.seen_boxes for targets in self._sets])
 
     def _resize(self, width: int, height: int) -> None:
+        for targets in self._sets:
+            for target in targets.targets:
+                target.rescale(np.array([width, height]) / self._size)
+        self._size, self.difference, self._searches = (width, height), FrameDifference(width, height), []
+
+    def _plan_searches(self) -> list[tuple[Search, list[TargetSet]]]:
         """Models with one descriptor share a search, so that its patches are described once."""
         groups: dict[bytes, list[TargetSet]] = {}
         for targets in self._sets:
             groups.setdefault(targets.model.descriptor.graph, []).append(targets)
-            for target in targets.targets:
-                target.rescale(np.array([width, height]) / self._size)
-        self._size, self.difference, self._searches = (width, height), FrameDifference(width, height), []
+        searches = []
         for sets in groups.values():
             sought = [Sought(each.model, self.priors[each.model.name], each.settings.candidate_score) for each in sets]
-            self._searches.append((Search(sought, width, height, self.difference, self._settings), sets))
+            searches.append((Search(sought, *self._size, self.difference, self._settings), sets))
+        return searches
 
     def _settle_classes(self) -> None:
         """One object gets one class: that of the target which was confirmed, or else which scores higher."""

@@ -5,6 +5,7 @@ import pickle
 import select
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import closing
 from multiprocessing.connection import Connection
 
@@ -17,6 +18,7 @@ from tracker.config.plan import Plan
 from tracker.core.settings import Settings
 from tracker.daemon.answers import answer
 from tracker.daemon.feed import Arrival, Feed, RecordingEnded
+from tracker.daemon.lesson_keeper import LessonKeeper
 from tracker.daemon.link import BEAT, OUTAGE, Answer, Events, Handover, Heartbeat, Question, Stop
 from tracker.daemon.pacing import Pacing
 from tracker.daemon.scene_keeper import SceneKeeper
@@ -49,6 +51,7 @@ class CameraLoop:
         counter = pickle.loads(saved) if saved else Counter(plan.places, self._lineage)
         settings = Settings(rate=plan.options.rate)
         self._pipeline = Pipeline(models, settings, counter, plan.counts, self._scene.priors, plan.tunings)
+        self._lessons = LessonKeeper(plan, models)
         self._switch_to(plan)
 
     def stop(self) -> None:
@@ -56,6 +59,7 @@ class CameraLoop:
 
     def run(self) -> None:
         """Until a recording ends, or it is told to stop."""
+        self._idle_while(lambda: self._lessons.is_recalling)  # or what was taught as nothing would be tracked again
         try:
             while not self._stop:
                 self._connect()
@@ -80,9 +84,12 @@ class CameraLoop:
             self._scene.tamper.look_again()
             self._enter("lost", str(error))
             until = time.monotonic() + (error.retry if isinstance(error, SourceError) else 1)
-            while time.monotonic() < until and not self._stop:
-                self._attend()
-                time.sleep(0.1)
+            self._idle_while(lambda: time.monotonic() < until)
+
+    def _idle_while(self, is_waiting: Callable[[], bool]) -> None:
+        while is_waiting() and not self._stop:
+            self._attend()
+            time.sleep(0.1)
 
     def _wants_clips(self) -> bool:
         return any(rule.clip for rule in self._plan.alerts.values())
@@ -154,18 +161,21 @@ class CameraLoop:
 
     def _switch_to(self, plan: Plan) -> None:
         self._plan, self._pipeline.counts, counter = plan, plan.counts, self._pipeline.counter
-        self._alerts.rules = plan.alerts
+        self._alerts.rules, self._lessons.plan = plan.alerts, plan
         self._announce(counter.rearrange(plan.places) + ([] if plan.counts else counter.finish()))
 
     def _attend(self) -> None:
         """Called from the loop that does the work, so that silence means a hang."""
         order = self._link.recv() if self._orders.poll(0) else None
         if isinstance(order, Question):
-            self._link.send(Answer(order.ticket, answer(order.request, self._pipeline, self._picture, self._time)))
+            if (body := answer(order, self._pipeline, self._lessons, self._picture, self._time)) is not None:
+                self._link.send(Answer(order.ticket, body))
         elif isinstance(order, Plan):
             self._switch_to(order)
         elif isinstance(order, Stop):
             self._stop = order
+        for message in self._lessons.finished(self._pipeline):
+            self._link.send(message)
         now = time.monotonic()
         if now - self._reported >= BEAT:
             if self._report["state"] != "live" and now - self._analysed_at > OUTAGE:
@@ -185,10 +195,8 @@ class CameraLoop:
             report["view"] = "turned" if turned else self._scene.tamper.fault
         else:
             report["tracks"] = 0
-        report["occupancy"], report["warning"] = (
-            self._pipeline.counter.occupancy,
-            self._scene.warning or self._alerts.warning,
-        )
+        report["occupancy"], report["lessons"] = self._pipeline.counter.occupancy, len(self._lessons.lessons)
+        report["warning"] = self._lessons.warning or self._scene.warning or self._alerts.warning
         report["cpu"], report["age"] = round(time.process_time(), 3), round(report["age"], 4)
         self._link.send(Heartbeat(report, self._handover()))
         self._reported, report["age"] = time.monotonic(), 0.0

@@ -1,4 +1,4 @@
-"""Trying a camera and the event log once, to say what is wrong with them."""
+"""Trying a camera and the stored files once, to say what is wrong with them."""
 
 import os
 import sqlite3
@@ -13,6 +13,7 @@ from tracker.core.tamper import blank
 from tracker.daemon.camera import KEY_FRAME_WAIT
 from tracker.daemon.feed import Feed, RecordingEnded
 from tracker.events import log_file
+from tracker.learning import lessons
 from tracker.video.opening import try_recording
 
 
@@ -36,6 +37,14 @@ def try_camera(plan: Plan) -> tuple[bool, str]:
     except RecordingEnded:
         pass
     return False, f"{plan.address.label}: sends no picture that can be decoded"
+
+
+def lesson_fault(path: Path) -> str | None:
+    try:
+        lessons.load_if_any(path)
+    except InputError as error:
+        return str(error)
+    return None
 
 
 def log_fault(path: Path) -> str | None:

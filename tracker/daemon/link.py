@@ -39,6 +39,10 @@ class Answer(NamedTuple):
     body: Fields
 
 
+class Classes(NamedTuple):
+    names: list[str]  # all that it finds, now that its lessons have changed
+
+
 # To a camera. A `Plan` gives it new places.
 class Question(NamedTuple):
     ticket: int

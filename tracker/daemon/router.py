@@ -15,6 +15,7 @@ from tracker.daemon.sinks.sinks import Sinks
 from tracker.daemon.worker import Worker
 from tracker.protocol import requests
 from tracker.protocol.bodies import Fields
+from tracker.protocol.messages import LEARNING_PATIENCE
 
 PATIENCE = 5.0  # seconds that a camera has to answer
 MAX_WAITING = 8  # requests for one camera
@@ -78,4 +79,5 @@ class RequestRouter:
             raise InputError(f"{request.camera} is busy, or is not running")
         ticket = next(self._tickets)
         worker.send(Question(ticket, request))
-        self._waiting[ticket] = Waiting(request.camera, time.monotonic() + PATIENCE, reply)
+        patience = LEARNING_PATIENCE if isinstance(request, requests.OfLessons) else PATIENCE
+        self._waiting[ticket] = Waiting(request.camera, time.monotonic() + patience, reply)

@@ -18,6 +18,7 @@ def new_report(state: CameraState = "connecting", cause: str | None = None) -> R
         occupancy={},
         age=0.0,
         cpu=0.0,
+        lessons=0,
     )
 
 

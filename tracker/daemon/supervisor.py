@@ -18,7 +18,7 @@ from tracker.alerts.store import Raised
 from tracker.config.loading import Config, check_reloadable
 from tracker.config.plan import Plan
 from tracker.daemon.launcher import Launcher
-from tracker.daemon.link import Answer, Events
+from tracker.daemon.link import Answer, Classes, Events
 from tracker.daemon.router import RequestRouter
 from tracker.daemon.sinks.sinks import Sinks
 from tracker.daemon.sinks.zeromq import Sockets, read_keys
@@ -122,8 +122,16 @@ class Supervisor:
                 self._sinks.add_events(message.bodies)
             elif isinstance(message, Raised):
                 self._sinks.add_alert(message)
+            elif isinstance(message, Classes):
+                self._note_classes(worker, message.names)
             else:
                 self._sockets.publish(message)
+
+    def _note_classes(self, worker: Worker, names: list[str]) -> None:
+        """A lesson may bring a class or take it away, and totals and sensors go by class."""
+        if set(names) != worker.plan.tunings.keys():
+            worker.switch_to(worker.plan.finding(names))
+            self._sinks.adopt({name: each.plan for name, each in self._workers.items()})
 
     def _reply(self, envelope: list[bytes], answer: Fields) -> None:
         self._sockets.reply(envelope, msgpack.packb(answer))

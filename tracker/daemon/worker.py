@@ -12,7 +12,7 @@ from codebook.errors import InputError
 from tracker.alerts.store import Raised
 from tracker.config.plan import Plan
 from tracker.daemon.launcher import Launcher
-from tracker.daemon.link import OUTAGE, Answer, Events, Handover, Heartbeat, Question, Stop
+from tracker.daemon.link import OUTAGE, Answer, Classes, Events, Handover, Heartbeat, Question, Stop
 from tracker.daemon.status import new_report
 
 HANG = 10.0  # seconds of silence after which a process is killed
@@ -53,7 +53,7 @@ class Worker:
         elif not self.link and not self.ended and time.monotonic() >= self._due:
             self._start(launcher)
 
-    def receive(self) -> Iterator[bytes | Events | Answer | Raised]:
+    def receive(self) -> Iterator[bytes | Events | Answer | Classes | Raised]:
         """One message, if the link is readable. A heartbeat is kept here."""
         try:
             message = self.link.recv() if self.link else None

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from codebook.arrays import Array, Boxes, Image, Scores
+from codebook.arrays import Array, Boxes, Scores
 from codebook.detection.detector import detect
 from codebook.detection.model import Model
 from codebook.errors import InputError
@@ -23,10 +23,12 @@ from codebook.training.trainer import Progress
 from tracker.core.settings import Settings
 from tracker.core.target import Track
 from tracker.core.tracker import Tracker
+from tracker.learning.kept_frames import Spread, decode
 from tracker.video import drawing
 from tracker.video.source import Source
 
 MAX_FRAMES = 120
+LEAST_GAP = 0.3  # seconds between them
 FEWEST = 30  # boxes
 MAX_STILL = 500  # places where something that stands still is suspected
 WIDEST = 1280
@@ -43,18 +45,13 @@ class Kept(NamedTuple):
     scale: float
 
 
-def _decode(jpeg: bytes) -> Image:
-    return np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR))
-
-
 def _example(jpeg: bytes, boxes: Boxes, ignored: Boxes) -> Example:
-    return clipped(_decode(jpeg), boxes, ignored)
+    return clipped(decode(jpeg), boxes, ignored)
 
 
 def watch(model: Model, source: Source, frames: int | None, progress: Progress) -> tuple[list[Kept], set[int]]:
     """Frames spread over the footage, and the ids of the tracks that travelled."""
-    tracker, gap, due = Tracker([model], Settings()), 0.3, 0.0
-    kept: list[Kept] = []
+    tracker, kept = Tracker([model], Settings()), Spread[Kept](MAX_FRAMES, LEAST_GAP)
     starts: dict[int, tuple[float, ...]] = {}
     travelled = set()
     for time, frame in progress(islice(source.frames(), frames), "frames", frames or source.count):
@@ -63,12 +60,10 @@ def watch(model: Model, source: Source, frames: int | None, progress: Progress) 
             for track in (track for track in tracks if track.seen):
                 if math.dist(starts.setdefault(track.id, track.box)[:2], track.box[:2]) > TRAVEL * track.box[3]:
                     travelled.add(track.id)
-            if time >= due:
+            if kept.is_due(time):
                 image = drawing.render(picture, [], WIDEST)
-                kept.append(Kept(drawing.jpeg(image), tracks, image.shape[1] / picture.width))
-                kept, gap = (kept[::2], 2 * gap) if len(kept) > MAX_FRAMES else (kept, gap)
-                due = time + gap
-    return kept, travelled
+                kept.add(Kept(drawing.jpeg(image), tracks, image.shape[1] / picture.width), time)
+    return kept.items, travelled
 
 
 def outlines(smalls: Array, n: int) -> Boxes:
@@ -94,10 +89,10 @@ def borne_out(tracked: Boxes, found: Boxes, scores: Scores, moved: Boxes) -> Box
 def pseudo_label(model: Model, source: Source, frames: int | None, progress: Progress) -> tuple[list[Lazy], int]:
     """Frames spread over the footage, and how many boxes they hold."""
     kept, travelled = watch(model, source, frames, progress)
-    smalls = np.array([cv2.resize(_decode(each.jpeg), SMALL, interpolation=cv2.INTER_AREA) for each in kept])
+    smalls = np.array([cv2.resize(decode(each.jpeg), SMALL, interpolation=cv2.INTER_AREA) for each in kept])
     labels, still = [], np.empty((0, 4))
     for n, each in progress(enumerate(kept if travelled else []), "labelling", len(kept)):
-        image = _decode(each.jpeg)
+        image = decode(each.jpeg)
         found, scores = detect(model, Picture.from_bgr(image))
         moved, suspects = outlines(smalls, n) * np.tile(image.shape[1::-1], 2), found[scores > SUSPECT]
         tracked = np.reshape([t.box for t in each.tracks if t.seen and t.id in travelled], (-1, 4)) * each.scale

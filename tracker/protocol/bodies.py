@@ -21,6 +21,8 @@ Track = TypedDict(
     },
 )
 
+Lesson = TypedDict("Lesson", {"id": str, "time": float, "class": str | None, "box": list[float], "size": list[int]})
+
 
 class Head(TypedDict):
     version: int
@@ -72,6 +74,7 @@ class Report(TypedDict):
     occupancy: dict[str, int]
     age: float
     cpu: float
+    lessons: int
 
 
 class Status(Head, Report):

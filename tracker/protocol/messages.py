@@ -7,6 +7,7 @@ import msgpack
 VERSION = 1
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5555"
 DEFAULT_CONTROL = "tcp://127.0.0.1:5556"
+LEARNING_PATIENCE = 60.0  # seconds that a camera has for a request about its lessons
 
 
 class Message(NamedTuple):

@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 
 _Pixels = Annotated[float, msgspec.Meta(ge=-1e5, le=1e5)]
+_Box = tuple[_Pixels, _Pixels, _Pixels, _Pixels]
 _Number = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
 
@@ -27,11 +28,12 @@ class Snapshot(Base):
     tracks: bool = False  # draw them
     votes: _Number | None = None  # add the voting images of this track; 0 is the oldest
     width: Annotated[int, msgspec.Meta(ge=64, le=8192)] = 1920  # at most
+    hold: bool = False  # keep this frame, to teach from
 
 
 class Follow(Base):
     camera: str
-    box: tuple[_Pixels, _Pixels, _Pixels, _Pixels]
+    box: _Box
 
 
 class Drop(Base):
@@ -39,5 +41,23 @@ class Drop(Base):
     track: _Number
 
 
-ForCamera = Snapshot | Follow | Drop
+class Teach(Base):
+    camera: str
+    box: _Box
+    name: str | None = msgspec.field(name="class")  # None for nothing
+    held: str | None = None  # a frame that a snapshot kept; otherwise the latest
+
+
+class Lessons(Base):
+    camera: str
+    pictures: bool = False
+
+
+class Undo(Base):
+    camera: str
+    lesson: str
+
+
+OfLessons = Teach | Lessons | Undo
+ForCamera = Snapshot | Follow | Drop | OfLessons
 Request = Status | Events | ForCamera

@@ -16,7 +16,7 @@ from codebook.errors import InputError
 from tracker.config.editing import Edit
 from tracker.config.loading import is_loopback
 from tracker.protocol import requests
-from tracker.web import history, place_editing
+from tracker.web import history, lessons, place_editing
 from tracker.web.daemon import Daemon
 from tracker.web.metrics import Metrics
 from tracker.web.snapshots import Snapshots
@@ -49,6 +49,7 @@ def refusal(login: str | None) -> Response | None:
 def make_app(daemon: Daemon, login: str | None) -> flask.Flask:
     app, snapshots = flask.Flask(__name__), Snapshots(daemon)
     app.register_blueprint(history.routes(daemon))
+    app.register_blueprint(lessons.routes(daemon))
     app.before_request(lambda: refusal(login))
     for kind in (InputError, msgspec.DecodeError, OSError):
         app.register_error_handler(kind, lambda error: ({"error": str(error)}, 400))

@@ -4,7 +4,8 @@ import { health, loadPicture } from "./daemon.js";
 import { $, make, refresh, say } from "./dom.js";
 import * as editor from "./editor.js";
 import { camera, whileShown } from "./route.js";
-import { box, inFractions, KINDS, outline } from "./shapes.js";
+import { KINDS, outline, trackAt, trackBox } from "./shapes.js";
+import * as teaching from "./teaching.js";
 
 const STALE_AFTER = 3000; // milliseconds without a new picture
 
@@ -51,20 +52,22 @@ export function render() {
   const { well, text } = health(camera());
   $("health").className = well ? "well" : "unwell";
   say($("health"), text);
-  $("stage").classList.toggle("stale", !isCurrent());
-  if (latest) $("camera").style.setProperty("--aspect", $("picture").naturalWidth / $("picture").naturalHeight || 16 / 9);
-  const tracks = isCurrent() ? latest.tracks : [];
-  $("boxes").replaceChildren(...tracks.map((track) => box(track, latest.size, track === chosenTrack())));
+  const still = teaching.still();
+  const [picture, snapshot] = still ? [$("still"), still] : [$("picture"), isCurrent() && latest];
+  if (still) chosen = null;
+  $("stage").classList.toggle("stale", !snapshot);
+  if (picture.naturalWidth) $("camera").style.setProperty("--aspect", picture.naturalWidth / picture.naturalHeight);
+  $("boxes").replaceChildren(...(snapshot ? snapshot.tracks.map((each) => trackBox(each, snapshot.size, each === chosenTrack())) : []));
   $("votes").hidden = !(isCurrent() && chosenTrack()) || !$("votes").firstChild.src;
+  $("listing").hidden = editor.isOpen() || Boolean(still);
+  $("taught").hidden = editor.isOpen();
   renderPlaces(camera());
-  say($("hint"), editor.render() ?? hint());
+  const hints = [editor.render(), teaching.render(), hint()];
+  say($("hint"), hints.find(Boolean));
 }
 
-// Of boxes that overlap, the smallest is the one that could not be clicked elsewhere.
 function choose(event) {
-  const [x, y] = inFractions(event).map((fraction, axis) => fraction * latest.size[axis]);
-  const under = latest.tracks.filter(({ box: [left, top, w, h] }) => x >= left && x <= left + w && y >= top && y <= top + h);
-  const [track] = under.sort((a, b) => a.box[2] * a.box[3] - b.box[2] * b.box[3]);
+  const track = trackAt(event, latest);
   chosen = track && { id: track.id, run: camera().status?.run };
   $("votes").firstChild.removeAttribute("src");
 }
@@ -74,9 +77,12 @@ $("overlay").addEventListener("click", (event) => {
   render();
 });
 $("votes").firstChild.onload = ({ target }) => ($("votes").lastChild.src = target.src);
+$("still").onload = render;
 editor.onChange(render);
+teaching.onChange(render);
 
 whileShown("camera", 60, async () => {
+  if (teaching.still()) return;
   const { name } = camera();
   const snapshot = await loadPicture($("picture"), { camera: name, width: 1280 }, () => name === shown);
   if (snapshot) [latest, pictured] = [snapshot, performance.now()];

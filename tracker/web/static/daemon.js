@@ -35,11 +35,13 @@ export function health({ status }) {
   return { live: status.state === "live", well: !status.trouble, text };
 }
 
+export const jpegAddress = (base64) => `data:image/jpeg;base64,${base64}`;
+
 // Shows a camera's latest picture in an image, once that is decoded. Gives the snapshot, or null.
 export async function loadPicture(image, query, isWanted = () => true) {
   const snapshot = await ask("snapshot", query).catch(() => null);
   if (!snapshot) return null;
-  const next = Object.assign(new Image(), { src: `data:image/jpeg;base64,${snapshot.jpeg}` });
+  const next = Object.assign(new Image(), { src: jpegAddress(snapshot.jpeg) });
   await next.decode();
   if (!isWanted()) return null;
   image.src = next.src;

@@ -3,10 +3,9 @@
 import { ask, loadCameras } from "./daemon.js";
 import { $, make, refresh, say, shape } from "./dom.js";
 import { camera } from "./route.js";
-import { inFractions, inPixels, KINDS, outline } from "./shapes.js";
+import { inFractions, inPixels, KINDS, NUDGES, outline } from "./shapes.js";
 
 const SNAP = 0.015; // so near the border a point goes to it, so that a line can close off the whole picture
-const NUDGES = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const NUDGE = 0.02;
 const MOST_POINTS = { lines: 2, zones: 100, masks: 100, ground: 4 };
 const NEW_POINTS = [[0.35, 0.35], [0.65, 0.35], [0.65, 0.65], [0.35, 0.65]];
@@ -89,7 +88,6 @@ function metreFields(number) {
 // Gives a hint, if anything is being edited.
 export function render() {
   $("editor").hidden = !draft();
-  $("listing").hidden = isOpen();
   $("stage").classList.toggle("drawing", isOpen());
   const { kind, name, points = [], earlier, exists, problem } = draft() ?? {};
   refresh($("draft"), points.length, () => [shape("g", {}), ...points.map((_, number) => handle(number))]);

@@ -3,6 +3,7 @@
 import { $, shape } from "./dom.js";
 
 export const KINDS = { lines: "line", zones: "zone", masks: "mask", ground: "ground" };
+export const NUDGES = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 export const inPixels = ([x, y]) => [x * $("overlay").clientWidth, y * $("overlay").clientHeight];
 
@@ -31,10 +32,18 @@ export function outline(kind, name, fractions) {
   return group;
 }
 
-export function box(track, [width, height], isChosen) {
-  const [left, top, w, h] = track.box;
+export function box([left, top, w, h], [width, height], text, kind) {
   const [[x, y], [across, down]] = [inPixels([left / width, top / height]), inPixels([w / width, h / height])];
   const frame = shape("rect", { x, y, width: across, height: down });
-  const title = shape("text", { x, y: Math.max(y - 5, 14) }, `${track.kind ?? track.class} ${track.id}`);
-  return shape("g", { class: `track ${track.state} ${isChosen ? "chosen" : ""}` }, frame, title);
+  return shape("g", { class: kind }, frame, shape("text", { x, y: Math.max(y - 5, 14) }, text));
+}
+
+export const trackBox = (track, size, isChosen) =>
+  box(track.box, size, `${track.kind ?? track.class} ${track.id}`, `track ${track.state} ${isChosen ? "chosen" : ""}`);
+
+// Of boxes that overlap, the smallest is the one that could not be clicked elsewhere.
+export function trackAt(event, { tracks, size }) {
+  const [x, y] = inFractions(event).map((fraction, axis) => fraction * size[axis]);
+  const under = tracks.filter(({ box: [left, top, w, h] }) => x >= left && x <= left + w && y >= top && y <= top + h);
+  return under.sort((a, b) => a.box[2] * a.box[3] - b.box[2] * b.box[3])[0];
 }
