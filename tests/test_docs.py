@@ -56,7 +56,7 @@ def test_the_python_examples_run(demo, passing, tmp_path):
     assert first_lines(following, demo, 1)[0].startswith("1 start")
 
 
-@pytest.mark.parametrize("page", ["alerts", "config", "counting", "guides", "install"])
+@pytest.mark.parametrize("page", ["alerts", "config", "counting", "guides", "install", "teaching"])
 def test_the_config_examples_are_valid(page):
     for text in blocks(f"docs/{page}.md", "toml"):
         assert config.parse(text, source=None if "[cameras" in text else "demo:").cameras

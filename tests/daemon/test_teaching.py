@@ -9,6 +9,7 @@ from harness.programs import wait_for
 from harness.videos import encode
 from houghtrack.client import Daemon, Refused
 from tests.learning.scenes import CART, POSTER, classes_at, square
+from tests.test_docs import blocks
 from tracker.config.loading import parse
 from tracker.config.planning import Models, make_plans
 from tracker.daemon.checking import lesson_fault
@@ -18,7 +19,7 @@ from tracker.protocol.requests import Teach
 NAME = "c/../<art> #+"
 
 
-def test_lessons_hold_at_once_for_one_camera_and_after_a_restart_until_they_are_undone(run, tmp_path):
+def test_lessons_hold_at_once_for_one_camera_and_after_a_restart_until_they_are_undone(run, tmp_path, capsys):
     video = encode(tmp_path / "square.mp4", [square()] * 20)
     cameras = "".join(
         f'[cameras.{name}]\nsource = "{video}"\nloop = true\nevents = true\n' for name in ("other", "yard")
@@ -63,6 +64,9 @@ def test_lessons_hold_at_once_for_one_camera_and_after_a_restart_until_they_are_
     tracks("yard", lambda found: classes_at(POSTER, found))
     with pytest.raises(Refused, match="has no lesson"):
         client.undo("yard", nothing)
+    (example,) = blocks("docs/teaching.md", "python")
+    exec(example.replace("tcp://127.0.0.1:5556", daemon.control).replace("demo", "other"))
+    assert "'box': [420.0, 110.0, 40.0, 120.0]" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(("blocked", "cause"), [("state/yard.lessons.npz", "move that file away"), ("state", "exists")])
@@ -72,7 +76,7 @@ def test_a_lesson_that_cannot_be_saved_is_refused_and_no_file_is_overwritten(per
     plan = make_plans(parse('[cameras.yard]\nsource = "demo:"'), Models())["yard"]
     keeper = LessonKeeper(plan, [person])
     keeper.take(7, Teach("yard", tuple(POSTER), None), Seen(Picture.from_bgr(square()), []))
-    (answer,) = wait_for(lambda: list(keeper.finished(pipeline=None)))
+    (answer,) = wait_for(lambda: list(keeper.finished(tracker=None, time=0)))
     assert cause in answer.body["error"]
     assert (keeper.lessons, path.read_text()) == ([], "not lessons")
     assert bool(keeper.warning) == bool(lesson_fault(plan.lesson_file)) == (path == plan.lesson_file)

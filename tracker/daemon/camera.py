@@ -174,7 +174,7 @@ class CameraLoop:
             self._switch_to(order)
         elif isinstance(order, Stop):
             self._stop = order
-        for message in self._lessons.finished(self._pipeline):
+        for message in self._lessons.finished(self._pipeline.tracker, self._time):
             self._link.send(message)
         now = time.monotonic()
         if now - self._reported >= BEAT:

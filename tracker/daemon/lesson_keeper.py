@@ -13,11 +13,12 @@ from codebook.errors import InputError
 from codebook.imaging.picture import Picture
 from tracker.config.plan import Plan
 from tracker.core.target import Track
+from tracker.core.tracker import Tracker
 from tracker.daemon.link import Answer, Classes
+from tracker.daemon.process_memory import release_freed_memory
 from tracker.learning import lessons
 from tracker.learning.lessons import Lesson
 from tracker.learning.teacher import Taught, mistaken, spelled, teach
-from tracker.pipeline import Pipeline
 from tracker.protocol import requests
 from tracker.protocol.bodies import Fields
 
@@ -33,7 +34,7 @@ class Seen(NamedTuple):
 class Outcome(NamedTuple):
     reply: Fields
     taught: Taught | None = None
-    wrong: tuple[int, ...] = ()  # tracks that a lesson contradicts
+    given: tuple[Lesson, Seen] | None = None  # a new lesson, and its frame
 
 
 class LessonKeeper:
@@ -71,19 +72,22 @@ class LessonKeeper:
             raise InputError(f"{request.camera} has no picture at the moment")
         self._start(ticket, partial(self._teach, request, seen))
 
-    def finished(self, pipeline: Pipeline) -> Iterator[Answer | Classes]:
-        """Call between frames. What has been learned is in use before its answer is given."""
+    def finished(self, tracker: Tracker, time: float) -> Iterator[Answer | Classes]:
+        """Call after the frame at `time`. What has been learned is in use before its answer is given."""
         while self._waiting and self._waiting[0][1].done():
             ticket, work = self._waiting.popleft()
             try:
-                reply, taught, wrong = work.result()
+                reply, taught, given = work.result()
             except (InputError, OSError) as error:
-                reply, taught, wrong = Outcome({"error": str(error)})
+                reply, taught, given = Outcome({"error": str(error)})
+            if given:  # a false track may have started again with another id while the picture was paused
+                lesson, (picture, then) = given
+                tracker.end(mistaken([*then, *tracker.tracks(time)], picture, lesson))
             if taught:
                 classes = [model.name for model in taught.models]
-                pipeline.tracker.adopt(taught.models, self.plan.finding(classes).tunings)
-                pipeline.tracker.attend_to(taught.places)
-                pipeline.tracker.end(wrong)
+                tracker.adopt(taught.models, self.plan.finding(classes).tunings)
+                tracker.attend_to(taught.places)
+                release_freed_memory()
                 yield Classes(classes)
             if ticket is not None:
                 yield Answer(ticket, reply)
@@ -113,7 +117,7 @@ class LessonKeeper:
             raise InputError(f"{request.camera} has {len(self.lessons)} lessons, which is the limit; undo one first")
         lesson = Lesson.of(seen.picture, request.box, spelled(request.name, self._classes_with(self.lessons)))
         taught = self._change_to([*self.lessons, lesson])
-        return Outcome({"lesson": lesson.id}, taught, mistaken(seen.tracks, seen.picture, lesson))
+        return Outcome({"lesson": lesson.id}, taught, (lesson, seen))
 
     def _undo(self, unwanted: str) -> Outcome:
         left = [lesson for lesson in self.lessons if lesson.id != unwanted]

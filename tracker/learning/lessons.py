@@ -68,10 +68,10 @@ class Lesson(msgspec.Struct, frozen=True, omit_defaults=True):
         """The box with a little of what is round it, as a JPEG."""
         image = decode(self.jpeg)
         box = self.box_in(*image.shape[1::-1])
-        side = round(1.25 * max(box[2:]))
-        near = cv2.getRectSubPix(image, (side, side), (box[:2] + box[2:] / 2).tolist())
-        shown = cv2.resize(near, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA)
-        frame = np.r_[(side - box[2:]) / 2, box[2:]] * THUMBNAIL / side
+        scale = 0.8 * THUMBNAIL / max(box[2:])
+        box, image = scale * box, cv2.blur(image, (max(1, round(1 / scale)),) * 2)
+        matrix = np.column_stack([scale * np.eye(2), THUMBNAIL / 2 - box[:2] - box[2:] / 2])
+        shown, frame = cv2.warpAffine(image, matrix, (THUMBNAIL,) * 2), np.r_[(THUMBNAIL - box[2:]) / 2, box[2:]]
         return drawing.jpeg(cv2.rectangle(shown, frame.round().astype(int).tolist(), (255, 255, 255)))
 
     def describe(self) -> Fields:

@@ -68,15 +68,15 @@ def contradicts(lesson: Lesson, name: str) -> bool:
     return lesson.name != name and {lesson.name, name} not in RIDING
 
 
-def mistaken(tracks: list[Track], picture: Picture, lesson: Lesson) -> tuple[int, ...]:
-    """Of the tracks in a lesson's frame, the ids of those that it shows to be wrong."""
+def mistaken(tracks: list[Track], picture: Picture, lesson: Lesson) -> set[int]:
+    """The ids of the tracks that a lesson on this picture shows to be wrong."""
     box = lesson.box_in(picture.width, picture.height)
     overlaps = pairwise_iou(box[None], np.reshape([track.box for track in tracks], (-1, 4)))[0]
-    return tuple(
+    return {
         track.id
         for track, overlap in zip(tracks, overlaps, strict=True)
         if overlap > SAME_OBJECT and contradicts(lesson, track.name)
-    )
+    }
 
 
 def _shown(lesson: Lesson) -> Shown:

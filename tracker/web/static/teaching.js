@@ -23,7 +23,7 @@ function update(fields, owner = camera().name) {
   changed();
 }
 
-addEventListener("pagehide", () => (sessionStorage.stills = JSON.stringify([...stills])));
+addEventListener("pagehide", () => (sessionStorage.stills = JSON.stringify([...stills], (key, value) => (key === "note" ? "" : value))));
 
 async function pause() {
   const { name } = camera();
