@@ -4,17 +4,22 @@ import io
 import subprocess
 import tarfile
 import tempfile
+from itertools import islice
 from pathlib import Path
 
 import click
 import cv2
 
-from recipes.build import build, sample_crops
+from codebook.detection.descriptor import Descriptor
+from recipes.build import build, calibration_windows, sample_crops, without_exemplars
 from recipes.cutouts import cut_outs
-from recipes.fit import fit
+from recipes.fit import Schedule, fit
+from recipes.metric import train_strong
 from recipes.photos import SOURCES, load_photos, read_sources
+from recipes.strong import export_strong
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
+FOR_STRONG = 0.2  # the strong descriptor's share of the time
 
 
 def fetch(origin: str, folder: Path) -> None:
@@ -38,8 +43,11 @@ def fetch(origin: str, folder: Path) -> None:
 @click.option("--minutes", default=110.0, show_default=True, help="For how long to train.")
 @click.option("--processes", default=2, show_default=True, help="How many train at once, on shared weights.")
 @click.option("--resume", default=0.0, help="Go on from OUTPUT/network.pt, at this share of the schedule.")
+@click.option("--bfloat16", is_flag=True, help="Compute in it, which is faster only on a processor that has it.")
 @click.option("--crops", default=30_000, show_default=True, help="How many the exemplars are chosen from.")
-def main(images: Path, output: Path, sources: Path, minutes: float, processes: int, resume: float, crops: int) -> None:
+def main(
+    images: Path, output: Path, sources: Path, minutes: float, processes: int, resume: float, bfloat16: bool, crops: int
+) -> None:
     cv2.setNumThreads(1)
     sets = read_sources(sources)
     for folder in (images, output):
@@ -49,8 +57,12 @@ def main(images: Path, output: Path, sources: Path, minutes: float, processes: i
             fetch(source.git, images / name)
     photos = load_photos(images, sets)
     cutouts = cut_outs(photos)
-    network = fit(photos, cutouts, minutes, processes, output / "network.pt", resume)
-    build(network, sample_crops(photos, cutouts, crops), output)
+    schedule = Schedule((1 - FOR_STRONG) * minutes, processes, resume, bfloat16)
+    network, samples = fit(photos, cutouts, schedule, output / "network.pt"), sample_crops(photos, cutouts)
+    windows = calibration_windows(samples)
+    models = without_exemplars(network, windows)
+    strong = train_strong(models, windows, samples, FOR_STRONG * minutes, bfloat16)
+    build(models, Descriptor(export_strong(strong, windows)), islice(samples, crops), output)
 
 
 if __name__ == "__main__":

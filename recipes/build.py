@@ -9,7 +9,7 @@ from random import Random
 import numpy as np
 import torch
 
-from codebook.arrays import Array
+from codebook.arrays import Array, Pixels
 from codebook.detection.descriptor import Descriptor
 from codebook.detection.exemplars import Exemplars, as_words
 from codebook.detection.kinds import KindVotes
@@ -24,18 +24,21 @@ from recipes.export import export_descriptor
 from recipes.fit import BATCHES, Curriculum
 from recipes.network import BOX_GAIN, VOTE_GAIN, Network, Votes
 from recipes.photos import Photo
-from recipes.strong import export_strong
 
 CROP_SHAPE = 144, 144
 CALIBRATION = 400  # crops that set the descriptors' ranges
 SCENERY = 300  # crops without objects, which every class that users train has as background
 
 
-def sample_crops(photos: list[Photo], cutouts: list[Array], count: int) -> Iterator[Crop]:
-    """The rarer classes get a turn of their own."""
-    curriculum = Curriculum(photos, Random(0))
-    for batch in islice(cycle((BATCHES[0], BATCHES[0], BATCHES[3])), count):
+def sample_crops(photos: list[Photo], cutouts: list[Array], seed: int = 0) -> Iterator[Crop]:
+    """Without end. The rarer classes get a turn of their own."""
+    curriculum = Curriculum(photos, Random(seed))
+    for batch in cycle((BATCHES[0], BATCHES[0], BATCHES[3])):
         yield make_crop(photos, cutouts, curriculum.spot(batch._replace(shape=CROP_SHAPE)), CROP_SHAPE)
+
+
+def calibration_windows(crops: Iterator[Crop]) -> Pixels:
+    return np.stack([crop.pixels for crop in islice(crops, CALIBRATION)])
 
 
 @torch.no_grad()
@@ -50,21 +53,14 @@ def export_kinds(votes: Votes) -> KindVotes:
     return KindVotes((votes.box_votes[..., BOX_TERMS:] * BOX_GAIN).numpy(), votes.box_bias[BOX_TERMS:].clone().numpy())
 
 
-def share(network: Network, crops: list[Crop]) -> Shared:
-    windows = np.stack([crop.pixels for crop in crops[:CALIBRATION]])
-    quick, strong = Descriptor(export_descriptor(network.descriptor, windows)), Descriptor(export_strong(windows))
-    empty = np.stack([crop.pixels for crop in crops if not crop.labels and crop.absent.all()][:SCENERY])
-    background = [as_words(strong.encode(window[None]))[0, ::2, ::2].reshape(-1, strong.bits // 64) for window in empty]
-    return Shared(quick, strong, quick.encode(empty), np.vstack(background))
-
-
-def without_exemplars(network: Network, shared: Shared) -> list[Model]:
+def without_exemplars(network: Network, windows: Pixels) -> list[Model]:
+    quick = Descriptor(export_descriptor(network.descriptor, windows))
     return [
         Model(
             object_class,
-            shared.quick,
-            shared.strong,
-            Exemplars.none(shared.strong.bits),
+            quick,
+            quick,
+            Exemplars.none(quick.bits),
             export_codebook(votes),
             kinds=export_kinds(votes) if object_class.kinds else None,
         )
@@ -72,11 +68,18 @@ def without_exemplars(network: Network, shared: Shared) -> list[Model]:
     ]
 
 
-def build(network: Network, crops: Iterator[Crop], folder: Path) -> None:
+def share(quick: Descriptor, strong: Descriptor, crops: list[Crop]) -> Shared:
+    empty = np.stack([crop.pixels for crop in crops if not crop.labels and crop.absent.all()][:SCENERY])
+    background = [as_words(strong.encode(window[None]))[0, ::2, ::2].reshape(-1, strong.bits // 64) for window in empty]
+    return Shared(quick, strong, quick.encode(empty), np.vstack(background))
+
+
+def build(models: list[Model], strong: Descriptor, crops: Iterator[Crop], folder: Path) -> None:
+    """Give the models their exemplars, and save them."""
     first = list(islice(crops, 8 * SCENERY))
-    shared = share(network, first)
+    shared = share(models[0].descriptor, strong, first)
     shared.save(folder)
-    models = without_exemplars(network, shared)
-    for model, cases in zip(models, gather(models, chain(first, crops)), strict=True):
+    for voter, cases in zip(models, gather(models, chain(first, crops)), strict=True):
+        model = replace(voter, exemplar_descriptor=strong, exemplars=Exemplars.none(strong.bits))
         exemplars, examples = make_exemplars(model, cases, shared.background[::4]), make_examples(model, cases)
         replace(model, exemplars=exemplars, examples=examples).save(folder / f"{model.name}.npz", packaged=True)

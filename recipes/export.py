@@ -56,15 +56,11 @@ class Graph:
         return layer(functional.pad(x, (1, 0, 1, 0)) if layer.convolution.kernel_size == (2, 2) else x)
 
     def layer(self, layer: Layer, x: Value, step: Tensor | None = None) -> Value:
-        convolution, norm, samples = layer.convolution, layer.norm, self.run(layer, x.samples)
+        convolution, samples = layer.convolution, self.run(layer, x.samples)
         zero, side = 0 if layer.relu else GREY, convolution.kernel_size[0]
         step = steps_for(samples, 255 - zero) if step is None else step
-        gain = norm.weight / (norm.running_var + norm.eps).sqrt()
-        depthwise = convolution.groups > 1
-        filters = (
-            convolution.weight * gain.view(-1, 1, 1, 1) * x.step.view((-1, 1, 1, 1) if depthwise else (1, -1, 1, 1))
-        )
-        bias = norm.bias - gain * norm.running_mean
+        (filters, bias), depthwise = layer.folded(), convolution.groups > 1
+        filters = filters * x.step.view((-1, 1, 1, 1) if depthwise else (1, -1, 1, 1))
         weight_step = (filters.abs().amax((1, 2, 3)) / (127 if depthwise else WEIGHT_LIMIT)).clamp_min(
             bias.abs() / 2**24 + 1e-12
         )

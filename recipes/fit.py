@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict, deque
-from itertools import accumulate, count
+from itertools import accumulate, cycle
 from multiprocessing import get_context
 from pathlib import Path
 from random import Random
@@ -24,11 +24,12 @@ from recipes.targets import Targets, make_targets
 
 LOOKS_WEIGHT = 0.2
 EDGE_WEIGHTS = 8.0, 14.0  # of a box's error across and down
-SOFT_NOISE, HARD_NOISE = 1.0, 0.2  # added to what each bit is the sign of
+SOFT_NOISE, HARD_NOISE = 1.0, 0.08  # added to what each bit is the sign of
 ON_OBJECTS, ON_MISTAKES = 0.56, 0.22  # the shares of crops that are put round an object, and round a false alarm
 OFF_CENTRE = 0.34  # how far that may be from a crop's middle, in its sides
 # From this share of the schedule, the network runs as it will in use: with true signs, and fixed batch norms.
 AS_IN_USE = 0.2
+BATCHES_A_STEP = 2  # whose gradients are added up
 OTHER_CLASSES = 0.2  # how likely a crop is to be put round an object of another class than its batch is for
 
 
@@ -142,7 +143,7 @@ def soft_bits(shades: Tensor, hard: bool) -> Tensor:
 def losses(network: Network, crops: list[Crop], targets: list[Targets], hard: bool) -> tuple[Tensor, Tensor]:
     """The losses of the centres, the boxes and the looks; and each cell's share of the false alarms."""
     shades, early = network.descriptor(torch.from_numpy(np.stack([crop.pixels for crop in crops])))
-    bits = soft_bits(shades, hard)
+    bits = soft_bits(shades.float(), hard)
     centres, elsewhere = (torch.from_numpy(np.stack([each[n] for each in targets])) for n in range(2))
     scores = torch.stack([votes.scores(bits) for votes in network.classes], 1)
     chance = scores.sigmoid()
@@ -161,60 +162,71 @@ def losses(network: Network, crops: list[Crop], targets: list[Targets], hard: bo
                     voted[:, BOX_TERMS:], kinds, ignore_index=-1, reduction="none"
                 )
             box_losses.append(loss)
-    looks = functional.smooth_l1_loss(network.looks(bits.flatten(0, 2)), network.usual_looks(early.flatten(0, 2)))
+    looks = functional.smooth_l1_loss(
+        network.looks(bits.flatten(0, 2)), network.usual_looks(early.float().flatten(0, 2))
+    )
     return torch.stack([focal, torch.cat(box_losses).mean(), LOOKS_WEIGHT * looks]), false_alarms.detach()
 
 
+class Schedule(NamedTuple):
+    minutes: float
+    processes: int = 2  # that train at once, on shared weights
+    first: float = 0.0  # the share of a whole schedule to start at. Above 0, the checkpoint's weights are taken up.
+    bfloat16: bool = False
+
+
 def train(
-    network: Network, photos: list[Photo], cutouts: list[Array], span: tuple[float, float], seed: int, first: float
+    network: Network, photos: list[Photo], cutouts: list[Array], schedule: Schedule, start: float, seed: int
 ) -> None:
-    """Take steps until the end of `span`, in Unix seconds. Several processes do so at once, on shared weights."""
+    """Take steps until the schedule is over. It began at `start`, in Unix seconds."""
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    random, mean = Random(seed), torch.zeros(3)
+    random, mean = Random(f"{seed} {schedule.first}"), torch.zeros(3)
     curriculum = Curriculum(photos, random)
     optimiser = Optimiser(network)
-    for step in count(1):
-        elapsed = (time.time() - span[0]) / (span[1] - span[0])
-        if elapsed >= 1:
+    precision = torch.autocast("cpu", torch.bfloat16, schedule.bfloat16)
+    for step, batch in enumerate(cycle(BATCHES), 1):
+        elapsed = min(1, (time.time() - start) / 60 / schedule.minutes)
+        if elapsed == 1 and step > len(BATCHES):  # however short the time, every class gets a batch
             return
-        done = first + (1 - first) * elapsed
-        batch = BATCHES[step % len(BATCHES)]
+        done = schedule.first + (1 - schedule.first) * elapsed
         spots = [curriculum.spot(batch) for _ in range(batch.crops)]
         crops = [make_crop(photos, cutouts, spot, batch.shape) for spot in spots]
         hard = done >= AS_IN_USE
         network.descriptor.train(not hard)
-        parts, false_alarms = losses(network, crops, [make_targets(crop, random) for crop in crops], hard)
-        network.zero_grad()
+        with precision:
+            parts, false_alarms = losses(network, crops, [make_targets(crop, random) for crop in crops], hard)
         parts.sum().backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 5)
-        optimiser.step(min(1, step / 100) * (0.005 + min(1, (1 - done) / 0.8)))  # a short warm-up and a long decay
+        if step % BATCHES_A_STEP == 0:
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 5 * BATCHES_A_STEP)
+            with precision:  # a short warm-up and a long decay
+                optimiser.step(min(1, step / 300) * (0.005 + min(1, (1 - done) / 0.8)))
+            network.zero_grad()
         if step > 20:
             curriculum.review(spots, crops, false_alarms)
-        mean += (parts.detach() - mean) / min(300, step)
-        if step % 200 == 0:
-            print(f"process {seed}, step {step}, {done:.0%}: centres, boxes, looks {mean.numpy().round(3)}", flush=True)
+        mean += (parts.detach() - mean) / min(500, step)
+        if step % 500 == 0:
+            print(
+                f"process {seed}, batch {step}, {done:.0%}: centres, boxes, looks {mean.numpy().round(3)}", flush=True
+            )
 
 
-def fit(
-    photos: list[Photo], cutouts: list[Array], minutes: float, processes: int, checkpoint: Path, first: float = 0
-) -> Network:
-    """Train for so long. With `first`, go on from the checkpoint at that share of the schedule."""
+def fit(photos: list[Photo], cutouts: list[Array], schedule: Schedule, checkpoint: Path) -> Network:
     torch.set_num_threads(1)
-    network, span = Network(), (time.time(), time.time() + 60 * minutes)
-    if first:
+    network = Network()
+    if schedule.first:
         network.load_state_dict(torch.load(checkpoint))
     network.share_memory()
     workers = [
         get_context("fork").Process(
-            target=train, args=(network, photos, cutouts, span, seed + int(100 * first), first), daemon=True
+            target=train, args=(network, photos, cutouts, schedule, time.time(), seed), daemon=True
         )
-        for seed in range(processes)
+        for seed in range(schedule.processes)
     ]
     for worker in workers:
         worker.start()
     for worker in workers:
         while worker.exitcode is None:
-            worker.join(120)
+            worker.join(60)
             torch.save(network.state_dict(), checkpoint)
     return network.eval()

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from codebook.imaging.patches import BOX_TERMS, CHANNELS, GREY
 from recipes.classes import CLASSES, KINDS
+from recipes.depthwise import Depthwise
 
 BACKBONE = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 BITS = 128
@@ -33,15 +34,21 @@ class Layer(nn.Module):
         self.convolution = nn.Conv2d(inputs, outputs, side, stride, side // 2, groups=groups, bias=False)
         self.norm, self.relu = nn.BatchNorm2d(outputs, EPSILON, momentum=0.03), relu
 
+    def folded(self) -> tuple[Tensor, Tensor]:
+        """The filters and biases of that one convolution."""
+        gain = self.norm.weight / (self.norm.running_var + self.norm.eps).sqrt()
+        return self.convolution.weight * gain.view(-1, 1, 1, 1), self.norm.bias - gain * self.norm.running_mean
+
+    def _convolved(self, x: Tensor, filters: Tensor, bias: Tensor) -> Tensor:
+        if self.convolution.groups > 1:
+            return Depthwise.apply(x, filters, bias, self.convolution.stride[0])
+        return functional.conv2d(x, filters, bias, self.convolution.stride, self.convolution.padding)
+
     def forward(self, x: Tensor) -> Tensor:
-        convolution, margin = self.convolution, self.convolution.padding[0]
-        if margin > 1:  # PyTorch's gradient is ten times slower where a filter is wider than what it runs over
-            x = functional.conv2d(
-                functional.pad(x, [margin] * 4), convolution.weight, None, convolution.stride, 0, 1, convolution.groups
-            )
+        if self.norm.training:
+            x = self.norm(self._convolved(x, self.convolution.weight, torch.zeros_like(self.norm.bias)))
         else:
-            x = convolution(x)
-        x = self.norm(x)
+            x = self._convolved(x, *self.folded())
         return x.relu_() if self.relu else x
 
 
@@ -158,7 +165,7 @@ class Votes(nn.Module):
     def scores(self, bits: Tensor) -> Tensor:
         tall, wide = self.reach
         cast = self.votes.flip(0, 1).flatten(0, 1) @ bits.flatten(1, 2).transpose(1, 2)
-        summed = functional.fold(cast, bits.shape[1:3], self.reach, padding=(tall // 2, wide // 2))
+        summed = functional.fold(cast.float(), bits.shape[1:3], self.reach, padding=(tall // 2, wide // 2))
         return summed[:, 0] * VOTE_GAIN + self.bias
 
     def boxes(self, bits: Tensor, crop: Tensor, row: Tensor, column: Tensor) -> Tensor:
@@ -169,7 +176,7 @@ class Votes(nn.Module):
         inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
         voters = (crop[:, None, None] * height + rows.clamp(0, height - 1)) * width + columns.clamp(0, width - 1)
         gathered = bits.flatten(0, 2).index_select(0, voters.flatten()) * inside.view(-1, 1)
-        return (gathered.view(len(crop), -1) @ self.box_votes.flatten(0, 2)) * BOX_GAIN + self.box_bias
+        return (gathered.view(len(crop), -1) @ self.box_votes.flatten(0, 2)).float() * BOX_GAIN + self.box_bias
 
 
 class Network(nn.Module):

@@ -1,6 +1,6 @@
 """How the weights take their steps: Muon (Jordan et al., 2024) for the filters that mix channels, AdamW for the rest.
 
-PyTorch's own Muon computes in bfloat16, which most processors run very slowly.
+PyTorch's own Muon computes in bfloat16, which many processors run very slowly, so here that is a choice.
 """
 
 import torch
@@ -23,7 +23,8 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 
 
 class Optimiser:
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, muon_rate: float = MUON_RATE) -> None:
+        self._muon_rate = muon_rate
         mixing = [each.weight for each in network.modules() if isinstance(each, nn.Conv2d) and each.groups == 1]
         self._momenta: dict[Tensor, Tensor] = {each: torch.zeros_like(each) for each in mixing if each.requires_grad}
         rest = [each for each in network.parameters() if each.requires_grad and each not in self._momenta]
@@ -39,6 +40,5 @@ class Optimiser:
             momentum.lerp_(weight.grad, 1 - MOMENTUM)
             direction = orthogonalised(weight.grad.lerp(momentum, MOMENTUM).flatten(1))
             as_adam = 0.2 * max(direction.shape) ** 0.5  # gives the step the size that one of AdamW's has
-            weight.mul_(1 - MUON_RATE * pace * DECAY).sub_(
-                direction.view(weight.shape), alpha=MUON_RATE * pace * as_adam
-            )
+            rate = self._muon_rate * pace
+            weight.mul_(1 - rate * DECAY).sub_(direction.view(weight.shape), alpha=rate * as_adam)

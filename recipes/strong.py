@@ -1,6 +1,6 @@
 """The strong descriptor: the first three stages of an ImageNet ResNet-18 (He et al.), hashed to bits.
 
-It is not trained on our classes, so its mistakes are not those of their votes.
+`metric.py` trains its last stage and its hash, to tell objects from what the votes mistake for them.
 """
 
 import io
@@ -18,55 +18,70 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from codebook.arrays import Array, Pixels
-from codebook.imaging.patches import GREY
-from recipes.network import INPUT_STEP, Tensors, packed_filters
+from codebook.imaging.patches import CHANNELS, GREY
+from recipes.network import INPUT_STEP, Tensors, packed_filters, pretrained
 
 BACKBONE = "timm/resnet18.a1_in1k"
 BITS = 128
 
 
-def folded(weights: Tensors, filters: str, norm: str, stride: int = 1) -> nn.Conv2d:
-    """A convolution with its batch norm taken in."""
-    outputs, inputs, side, _ = weights[f"{filters}.weight"].shape
-    gain = weights[f"{norm}.weight"] / (weights[f"{norm}.running_var"] + 1e-5).sqrt()
-    layer = nn.Conv2d(inputs, outputs, side, stride, side // 2)
-    layer.weight = nn.Parameter(weights[f"{filters}.weight"] * gain.view(-1, 1, 1, 1))
-    layer.bias = nn.Parameter(weights[f"{norm}.bias"] - gain * weights[f"{norm}.running_mean"])
-    return layer
-
-
 class Block(nn.Module):
     def __init__(self, weights: Tensors, name: str, stride: int) -> None:
         super().__init__()
-        self.first = folded(weights, f"{name}.conv1", f"{name}.bn1", stride)
-        self.second = folded(weights, f"{name}.conv2", f"{name}.bn2")
-        self.skip = folded(weights, f"{name}.downsample.0", f"{name}.downsample.1", 2) if stride > 1 else nn.Identity()
+        self.first = pretrained(weights, f"{name}.conv1", f"{name}.bn1", stride)
+        self.second = pretrained(weights, f"{name}.conv2", f"{name}.bn2", relu=False)
+        shortcut = f"{name}.downsample"
+        self.skip = pretrained(weights, f"{shortcut}.0", f"{shortcut}.1", 2, False) if stride > 1 else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.relu(self.second(self.first(x).relu()) + self.skip(x))
+        return functional.relu(self.second(self.first(x)) + self.skip(x))
+
+
+def direction(features: Tensor) -> Tensor:
+    return (features / (features.sum(1, keepdim=True) + 1e-6) + 1e-6).sqrt()
+
+
+def patch_features(at_8: Tensor, at_16: Tensor) -> Tensor:
+    """The second and third stages' features of each patch."""
+    coarse = functional.interpolate(at_16, scale_factor=2, mode="bilinear")
+    return torch.cat([direction(at_8), direction(coarse[..., : at_8.shape[2], : at_8.shape[3]])], 1)
 
 
 class Strong(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         weights = load_file(hf_hub_download(BACKBONE, "model.safetensors"))
-        first, self.stem = folded(weights, "conv1", "bn1"), nn.Conv2d(8, 64, 4, padding=1)
+        self.stem = pretrained(weights, "conv1", "bn1")
+        packed = packed_filters(self.stem.convolution.weight.data) * INPUT_STEP
         # This pads one block less above and on the left, which moves each feature towards the middle of its cell.
-        self.stem.weight, self.stem.bias = nn.Parameter(packed_filters(first.weight.data) * INPUT_STEP), first.bias
+        self.stem.convolution = nn.Conv2d(CHANNELS, len(packed), 4, padding=1, bias=False)
+        self.stem.convolution.weight.data = packed
         blocks = [Block(weights, f"layer{n}.{k}", 2 if n > 1 and not k else 1) for n in (1, 2, 3) for k in (0, 1)]
         self.to_8, self.to_16 = nn.Sequential(*blocks[:4]), nn.Sequential(*blocks[4:])
         self.hash = nn.Conv2d(128 + 256, BITS, 1)
+        for frozen in (self.stem, self.to_8):
+            frozen.requires_grad_(False)
+        self.eval().to(memory_format=torch.channels_last)
 
-    def features(self, pixels: Tensor) -> Tensor:
-        """The second and third stages' features of each patch, each as a direction."""
-        at_4 = functional.max_pool2d(self.stem((pixels.float() - GREY).permute(0, 3, 1, 2)).relu(), 3, 2, 1)
-        at_8 = self.to_8(at_4)
-        coarse = functional.interpolate(self.to_16(at_8), scale_factor=2, mode="bilinear")
-        stages = at_8, coarse[..., : at_8.shape[2], : at_8.shape[3]]
-        return torch.cat([(stage / (stage.sum(1, keepdim=True) + 1e-6)).sqrt() for stage in stages], 1)
+    def early(self, pixels: Tensor) -> Tensor:
+        """The second stage's features, of packed windows."""
+        return self.to_8(functional.max_pool2d(self.stem((pixels.float() - GREY).permute(0, 3, 1, 2)), 3, 2, 1))
+
+    def features(self, at_8: Tensor) -> Tensor:
+        return patch_features(at_8, self.to_16(at_8))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return ((self.hash(self.features(pixels)) > 0).to(torch.uint8) * GREY).permute(0, 2, 3, 1)
+        return ((self.hash(self.features(self.early(pixels))) > 0).to(torch.uint8) * GREY).permute(0, 2, 3, 1)
+
+    @torch.no_grad()
+    def fit_hash(self, windows: Pixels) -> None:
+        """Make the bits keep as much as they can of these windows' features. Each then varies by about 1."""
+        features = [self.features(self.early(batch)) for batch in torch.from_numpy(windows).split(20)]
+        samples = torch.cat(features).permute(0, 2, 3, 1).flatten(0, 2)[::3]
+        matrix = projection(samples - samples.mean(0))
+        matrix /= (samples @ matrix).std(0)
+        self.hash.weight.copy_(matrix.T[..., None, None])
+        self.hash.bias.copy_(-samples.mean(0) @ matrix)
 
 
 def projection(samples: Tensor) -> Tensor:
@@ -82,15 +97,9 @@ def projection(samples: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def export_strong(windows: Pixels) -> bytes:
-    """Fit the hash, and the ranges of the 8-bit layers, to these packed windows."""
-    network, batches = Strong(), torch.from_numpy(windows).split(20)
-    samples = torch.cat([network.features(batch).permute(0, 2, 3, 1).flatten(0, 2)[::3] for batch in batches])
-    matrix = projection(samples - samples.mean(0))
-    network.hash.weight, network.hash.bias = (
-        nn.Parameter(matrix.T[..., None, None]),
-        nn.Parameter(-samples.mean(0) @ matrix),
-    )
+def export_strong(network: Strong, windows: Pixels) -> bytes:
+    """With the ranges of the 8-bit layers fitted to these packed windows."""
+    batches = torch.from_numpy(windows).split(20)
     floats, axes = io.BytesIO(), {"pixels": {0: "windows", 1: "rows", 2: "columns"}}
     torch.onnx.export(
         network,

@@ -3,10 +3,12 @@
 import json
 import subprocess
 import sys
+from importlib import import_module
 from importlib.util import find_spec
 
 import cv2
 import numpy as np
+import pytest
 
 from codebook.detection import model as model_module
 from codebook.detection import shared
@@ -37,11 +39,14 @@ def write_set(folder):
     (folder / "a.json").write_text(json.dumps({"images": images, "annotations": annotations, "categories": categories}))
 
 
-def test_the_recipe_fetches_trains_and_exports_the_network_that_it_trained(tmp_path, monkeypatch):
+@pytest.fixture
+def torch():
     if not find_spec("torch"):
         lacking("install recipes/requirements.txt")
-    import torch
+    return import_module("torch")
 
+
+def test_the_recipe_fetches_trains_and_exports_the_network_that_it_trained(torch, tmp_path, monkeypatch):
     from recipes.network import Network
 
     (tmp_path / "images").mkdir()
@@ -72,3 +77,50 @@ def test_the_recipe_fetches_trains_and_exports_the_network_that_it_trained(tmp_p
             assert np.allclose(
                 model.codebook.vote(codes), votes.scores(torch.from_numpy(bits * np.float32(2) - 1)), atol=1e-3
             )
+
+
+@pytest.mark.parametrize(("side", "stride"), [(3, 1), (3, 2), (5, 1), (5, 2)])
+def test_the_depthwise_gradients_are_pytorchs_own(torch, side, stride):
+    from recipes.depthwise import Depthwise
+
+    def plain(inputs, filters, bias, stride):
+        return torch.nn.functional.conv2d(inputs, filters, bias, stride, side // 2, groups=6)
+
+    torch.manual_seed(0)
+    given = [torch.randn(shape, requires_grad=True) for shape in ((2, 6, 7, 4), (6, 1, side, side), (6,))]
+    ours, theirs = (torch.autograd.grad(f(*given, stride).square().sum(), given) for f in (Depthwise.apply, plain))
+    torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=1e-4)
+
+
+def test_the_strong_descriptors_loss_is_least_when_nearest_neighbours_are_of_the_same_sort_and_place(torch):
+    from recipes.metric import CloseUps, neighbour_losses
+
+    torch.manual_seed(0)
+    top, bottom, clutter = torch.randn(3, 128).sign()
+    places = torch.tensor([[0.5, 0.1], [0.5, 0.9]]).repeat(4, 1)
+    batch = CloseUps(torch.zeros(4), torch.ones(4, 2, 1, dtype=torch.bool), places, torch.arange(4) < 2)
+
+    def losses(*patches):
+        return [float(each) > 1 for each in neighbour_losses(torch.stack(patches), batch)]
+
+    assert losses(top, bottom, top, bottom, *[clutter] * 4) == [False, False]
+    assert losses(top, bottom, bottom, top, *[clutter] * 4) == [False, True]
+    assert losses(top, top, clutter, clutter, top, top, clutter, clutter) == [True, False]
+
+
+def test_training_the_strong_descriptor_lowers_that_loss(torch, monkeypatch):
+    from recipes import metric
+    from recipes.classes import CLASSES
+    from recipes.exemplars import Case
+
+    random, pictures = np.random.default_rng(0), [Picture.from_bgr(carts.picture(n)[0]) for n in range(8)]
+    cases = [Case(picture, box := np.array([60.0, 50, 40, 68]), box, 0.5) for picture in pictures]
+    batch = metric.close_ups(cases[:4], cases[4:], CLASSES[0], random)
+
+    def loss_after(steps):
+        torch.manual_seed(0)
+        monkeypatch.setattr(metric, "batches", lambda *_: [batch] * steps)
+        network = metric.train_strong([], batch.pixels.numpy(), iter(()), 99, False)
+        return metric.neighbour_losses((network(batch.pixels) > 0)[batch.in_box] * 2.0 - 1, batch)[0]
+
+    assert loss_after(8) < 0.8 * loss_after(0)
