@@ -49,18 +49,15 @@ def pasted(frame: Frame, person: Image, place: Box, as_poster: bool = False) -> 
     matrix = np.array([[scale, 0, place[0] + (place[2] - scale * person.shape[1]) / 2], [0, scale, place[1]]])
     layer = cv2.warpAffine(person, matrix, image.shape[1::-1])
     opacity = (layer[..., :3].any(2, keepdims=True) if as_poster else layer[..., 3:] / 255).astype(np.float32)
-    return frame._replace(
-        picture=Picture.from_bgr(np.uint8(image + opacity * (layer[..., :3] - image.astype(np.float32))))
-    )
+    blend = (1 - opacity) * image + opacity * layer[..., :3]
+    return frame._replace(picture=Picture.from_bgr(blend.astype(np.uint8)))
 
 
 def false_boxes(taught: Taught, frames: list[Frame], settings: Settings) -> Iterator[Error]:
     """Those at places where no labelled frame has anybody."""
-    anybody = np.reshape(
-        [box for frame in frames if frame.truth for boxes in frame.truth.values() for box in boxes], (-1, 4)
-    )
+    anybody = [box for frame in frames if frame.truth for boxes in frame.truth.values() for box in boxes]
     for frame, boxes in tracked(taught, frames[: len(frames) // 3], 0, settings):
-        alone = pairwise_iou(boxes, anybody.astype(float)).max(1, initial=0) < MATCH
+        alone = pairwise_iou(boxes, np.reshape(anybody, (-1, 4)).astype(float)).max(1, initial=0) < MATCH
         yield from (Error(frame, box, False) for box in boxes[alone])
 
 
@@ -93,10 +90,8 @@ def main(folder: Path, source: str, clips: list[str]) -> None:
         frames = read(folder, clip, "person")
         frames = frames[:: max(1, round(0.1 / (frames[1].time - frames[0].time)))][:300]
         width, height = frames[0].picture.width, frames[0].picture.height
-        hung = [
-            pasted(frame, poster, np.array([0.1 * width, 0.5 * height, 0.14 * height, 0.35 * height]), True)
-            for frame in frames
-        ]
+        place = np.array([0.1 * width, 0.5 * height, 0.14 * height, 0.35 * height])
+        hung = [pasted(frame, poster, place, as_poster=True) for frame in frames]
         keen = Tuning(sensitivity=1).applied_to(Settings())
         for case, given, settings in (("its own", frames, keen), ("a poster", hung, Settings())):
             row(f"{clip}, {case}", *(trial(model, given, people, settings) or ["no false track stands"]))

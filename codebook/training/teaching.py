@@ -57,14 +57,13 @@ def corrected(model: Model, objects: Sequence[Shown], wrong: Sequence[Shown]) ->
     return replace(model, codebook=correct_codebook(samples.for_votes, model.examples, model.codebook))
 
 
-def new_model(name: str, objects: Sequence[Shown], wrong: Sequence[Shown]) -> Model:
+def new_model(name: str, objects: Sequence[Shown]) -> Model:
     """The rest of each object's picture is taken as background, since nothing else is known of the class."""
     start = untrained(choose_class(name, np.array([each.load()[1] for each in objects])), exemplars_only=False)
     samples = Samples(start, with_codebook=True)
     assert samples.for_votes
     samples.for_exemplars.background.append(shared().background)
     _add_objects(samples, objects)
-    _add_wrong(samples, wrong, PARTS[1])
     for scene in _scenes(objects):
         samples.for_votes.add_scenery(picture := Picture.from_bgr(scene.image), scene, SCENE_SHARE, None)
         samples.for_exemplars.add_scenery(picture, scene, 2 * SCENE_SHARE)
@@ -74,9 +73,8 @@ def new_model(name: str, objects: Sequence[Shown], wrong: Sequence[Shown]) -> Mo
 def _add_objects(samples: Samples, objects: Sequence[Shown]) -> None:
     for each in objects:
         count = min(MOST_VIEWS, max(FEWEST_VIEWS, VIEWS // len(objects)))
-        for n, (picture, box) in enumerate(
-            islice(views(*each.load(), samples.object_class.usual, samples.random), count)
-        ):
+        endless = views(*each.load(), samples.object_class.usual, samples.random)
+        for n, (picture, box) in enumerate(islice(endless, count)):
             samples.add_view(picture, box, exemplar_chance=n < EXEMPLAR_VIEWS * count)
 
 

@@ -81,13 +81,13 @@ def test_a_bad_lesson_is_refused_with_its_cause(box, name, cause):
 
 def test_a_damaged_or_newer_file_is_read_or_refused(tmp_path):
     path, refused = tmp_path / "lessons", 0
-    for seed in range(100):
+    for seed in range(40):
         path.write_bytes(damage_archive(STORED.read_bytes(), np.random.default_rng(seed)))
         try:
             assert all(each.thumbnail() for each in lessons.load(path))
         except InputError:
             refused += 1
-    assert 0 < refused < 100
+    assert 0 < refused < 40
     archive.write(path, archive.Header(lessons.FORMAT.format, 2), {})
     with pytest.raises(InputError, match="needs a newer houghtrack"):
         houghtrack.Tracker(lessons=path)

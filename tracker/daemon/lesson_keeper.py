@@ -87,7 +87,6 @@ class LessonKeeper:
                 classes = [model.name for model in taught.models]
                 tracker.adopt(taught.models, self.plan.finding(classes).tunings)
                 tracker.attend_to(taught.places)
-                release_freed_memory()
                 yield Classes(classes)
             if ticket is not None:
                 yield Answer(ticket, reply)
@@ -98,10 +97,15 @@ class LessonKeeper:
     def _classes_with(self, given: list[Lesson]) -> list[str]:
         return lessons.classes_of(self._models, given)
 
+    def _learn(self, given: list[Lesson]) -> Taught:
+        taught = teach(self._models, given)
+        release_freed_memory()
+        return taught
+
     def _recall(self) -> Outcome:
         try:
             self.lessons = lessons.load(self.plan.lesson_file)
-            return Outcome({}, teach(self._models, self.lessons))
+            return Outcome({}, self._learn(self.lessons))
         except InputError as error:
             self.warning = f"its lessons are not in use: {error}"
             raise
@@ -132,7 +136,7 @@ class LessonKeeper:
         path = self.plan.lesson_file
         if self.warning and not self.lessons and os.path.exists(path):  # it may be a newer release's
             raise InputError(f"{self.warning}; move that file away to start afresh")
-        taught = teach(self._models, changed)
+        taught = self._learn(changed)
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         lessons.save(path, changed)
         self.lessons, self.warning = changed, None

@@ -59,7 +59,7 @@ def label(read: Callable[[str], Frames], starts: Starts, name: str) -> list[Labe
         for mark in each.marks
         if not mark.ignored
     ]
-    model = new_model(name, views[:: -(-len(views) // FIRST_VIEWS)], [])
+    model = new_model(name, views[:: -(-len(views) // FIRST_VIEWS)])
     return _follow(model, read("following further"), starts)
 
 

@@ -37,16 +37,13 @@ def teach(models: Sequence[Model], lessons: Sequence[Lesson]) -> Taught:
     given, classes = {model.name: model for model in models}, classes_of(models, lessons)
     if len(classes) - len(given) > MAX_NEW_CLASSES:
         raise InputError(f"lessons can add at most {MAX_NEW_CLASSES} classes to a camera")
-    taught = Taught(list(models), {})
+    taught = Taught([], {})
     for name in classes:
         objects = [_shown(lesson) for lesson in lessons if lesson.name == name]
+        model, missed = (given[name], objects) if name in given else (new_model(name, objects), [])
         against = [lesson for lesson in lessons if contradicts(lesson, name)]
-        if model := given.get(name):
-            wrong = [_shown(each) for each in against if each.name is None or _is_fooled(model, _shown(each))]
-            if objects or wrong:
-                taught.models[models.index(model)] = _seeking(corrected(model, objects, wrong), lessons)
-        else:
-            taught.models.append(new_model(name, objects, list(map(_shown, against))))
+        wrong = [_shown(each) for each in against if each.name is None or _is_fooled(model, _shown(each))]
+        taught.models.append(_seeking(corrected(model, missed, wrong), lessons) if missed or wrong else model)
         if objects:
             taught.places[name] = np.array([each.box for each in objects])
     return taught
