@@ -47,6 +47,9 @@ def replacing(path: Path) -> Iterator[Path]:
             shutil.copymode(final, draft)
             with suppress(PermissionError):
                 os.chown(draft, final.stat().st_uid, final.stat().st_gid)
-        draft.replace(final)
+        try:
+            draft.replace(final)
+        except OSError as error:
+            raise InputError(f"{path}: cannot be written: {error.strerror}") from None
     finally:
         draft.unlink(missing_ok=True)

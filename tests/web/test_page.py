@@ -158,7 +158,7 @@ def test_on_a_phone_the_keyboard_alone_sets_the_ground_once_the_config_can_be_wr
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     with read_only(daemon.config):
         button(page, "Save").press("Enter")
-        expect(page.locator("#problem")).not_to_be_empty()
+        expect(page.locator("#problem")).to_contain_text("config.toml: cannot be written")
     button(page, "Save").press("Enter")
     assert (
         "speed"

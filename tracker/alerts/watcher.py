@@ -70,7 +70,7 @@ class AlertWatcher:
             self._views.append(View(time.monotonic(), picture, tracks))
 
     def judge(
-        self, events: list[Fields], occupancy: dict[str, int], now: float, stays: dict[str, float] | None = None
+        self, events: list[Fields], occupancy: dict[str, int], now: float, stays: dict[str, float]
     ) -> Iterator[Raised]:
         """Call for each analysed frame. `now` is its time, as events give that, and `stays` are the counter's."""
         for event in events:
@@ -80,8 +80,6 @@ class AlertWatcher:
                 elif event["type"] == "leave":
                     self._waiting.pop((name, event["visit"]), None)
         ended = {event["track"] for event in events if event["type"] == "end"}
-        if stays is None:  # a visit is then taken to go on while anybody is in its zone
-            stays = {key: now - e["time"] for (_, key), e in self._waiting.items() if occupancy.get(e.get("zone", ""))}
         for (name, which), event in list(self._waiting.items()):
             if name not in self.rules or not (rule := self.rules[name]).concerns(event):  # a reload changed it
                 del self._waiting[name, which]

@@ -151,7 +151,8 @@ class CameraLoop:
         if bodies:
             self._link.send(Events(bodies, self._handover()))
         if self._alerts.rules:
-            for raised in self._alerts.judge(bodies, self._pipeline.counter.occupancy, head[-1]):
+            counter = self._pipeline.counter
+            for raised in self._alerts.judge(bodies, counter.occupancy, head[-1], counter.stays):
                 self._link.send(raised)
 
     def _enter(self, state: CameraState, cause: str | None = None) -> None:
