@@ -6,8 +6,7 @@ import numpy as np
 
 from codebook.arrays import Array, Box, Weights
 from codebook.detection.descriptor import Window
-from codebook.detection.voting import SIGNS
-from codebook.imaging.patches import STRIDE
+from codebook.imaging.patches import SIGNS, STRIDE
 
 
 class KindVotes(NamedTuple):

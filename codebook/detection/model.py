@@ -9,7 +9,7 @@ import numpy as np
 
 from codebook import archive
 from codebook.archive import expect
-from codebook.arrays import Array, Boxes, Codes
+from codebook.arrays import Array, Box, Boxes, Codes
 from codebook.detection.descriptor import Descriptor, Windows, shared_descriptor
 from codebook.detection.exemplars import Exemplars
 from codebook.detection.kinds import KindVotes
@@ -76,6 +76,11 @@ class Model:
     def look_for_exemplars(self, picture: Picture, boxes: Boxes) -> Windows:
         """The same, in the codes that the exemplars have."""
         return self._close_ups(self.exemplar_descriptor, picture, boxes, 1.0)
+
+    def support(self, picture: Picture, box: Box) -> float:
+        """What the exemplars make of a box: 1 for a clear object, 0 for a doubtful one, and less for clutter."""
+        verdict = self.exemplars.verdict(self.look_for_exemplars(picture, box[None]).at(0), box)
+        return min(1.0, (verdict.support - self.object_class.usual_support) / self.object_class.support_range)
 
     def _close_ups(self, descriptor: Descriptor, picture: Picture, boxes: Boxes, zoom: float) -> Windows:
         cells = self.object_class.close_up

@@ -27,6 +27,7 @@ class ObjectClass(msgspec.Struct, frozen=True, dict=True):
     whole_body: bool  # boxes cover hidden parts, and may pass the picture's edge
     exemplar_weight: _Share  # the exemplars' share of a detection in a still image; the codebook has the rest
     usual_support: _Share = 0.3  # that the exemplars give a doubtful object; more counts for it, and less against
+    support_range: Annotated[float, msgspec.Meta(ge=0.01, le=2)] = 0.2  # how much more they give a clear object
     kinds: Annotated[tuple[_Name, ...], msgspec.Meta(max_length=32)] = ()  # that it tells apart within the class
 
     @cached_property

@@ -7,11 +7,8 @@ import numpy as np
 from codebook.arrays import Array, Boxes, Codes, Errors, Flags, Indices, Placements, Scores, VoteImages, Weights
 from codebook.detection.descriptor import Windows
 from codebook.imaging.boxes import iou
-from codebook.imaging.patches import BOX_TERMS, BOX_UNIT, ENTRIES, STRIDE
+from codebook.imaging.patches import BOX_TERMS, BOX_UNIT, SIGNS, STRIDE, unpack_signs
 from codebook.jit import kernel
-
-# What each bit of each entry stands for.
-SIGNS = np.unpackbits(np.arange(ENTRIES, dtype=np.uint8)[:, None], 1, bitorder="little") * np.float32(2) - 1
 
 
 class Maxima(NamedTuple):
@@ -100,16 +97,6 @@ def local_maxima(images: VoteImages, floor: float) -> Indices:
                     cells[found, 0], cells[found, 1], cells[found, 2] = n, row, column
                     found += 1
     return cells[:found]
-
-
-@kernel
-def unpack_signs(codes: Codes, signs: Array, margin: int) -> None:
-    """Write one window's bits as +1 and -1, leaving `margin` cells on the left of each row."""
-    for row in range(len(codes)):
-        entries, line = codes[row].ravel(), signs[row, margin * 8 * codes.shape[2] :]
-        for n in range(len(entries)):
-            for bit in range(8):
-                line[8 * n + bit] = SIGNS[entries[n], bit]
 
 
 @kernel

@@ -24,7 +24,7 @@ EXEMPLAR_VIEWS = 0.3  # the share that give exemplars
 WRONG_VIEWS, WRONG_ZOOM = 16, 0.2  # of a wrong box, and the octaves by which they differ from it
 # Of its width and height. A real object in its place would hide the middle, so more is learned only if it must be.
 PARTS = np.array([(0.4, 0.8), (0.7, 0.9), (1, 1)])
-REFUSED = 0.6  # how far below the usual its support must fall, to outweigh any votes
+REFUSED = -3.0  # the support that outweighs any votes
 SCENES = 6  # the latest pictures of objects, whose other parts are studied too
 SCENE_SHARE = 0.02  # of training's room for scenery, for each
 UNCHANGED = 0.6  # the correlation from which a box holds the same thing in two pictures
@@ -88,8 +88,7 @@ def _add_wrong(samples: Samples, wrong: Sequence[Shown], part: Vector) -> None:
 
 def _is_refused(model: Model, shown: Shown) -> bool:
     image, box = shown.load()
-    verdict = model.exemplars.verdict(model.look_for_exemplars(Picture.from_bgr(image), box[None]).at(0), box)
-    return verdict.support < model.object_class.usual_support - REFUSED
+    return model.support(Picture.from_bgr(image), box) < REFUSED
 
 
 def _scenes(objects: Sequence[Shown]) -> Iterator[Example]:

@@ -22,22 +22,22 @@ MEET = Walker(((0, 0.2, 0.8), (2, 0.5, 0.8), (2.6, 0.5, 0.8), (4.6, 0.2, 0.8)), 
 SCENES = {  # each with its floor
     "crossing": (
         replace(PASSING, walkers=(*PASSING.walkers, Walker(((0, 0.8, 0.78), (4, 0.2, 0.78)), 0.39, BLUE))),
-        0.78,
+        0.80,
     ),
     "meeting and turning back": (
         SyntheticScene(
             (MEET, Walker(((0, 0.8, 0.79), (2, 0.52, 0.79), (2.6, 0.52, 0.79), (4.6, 0.8, 0.79)), 0.38, BLUE)), 4.6
         ),
-        0.74,
+        0.76,
     ),
-    "occlusion": (replace(PASSING, walls=((0.42, 0.3, 0.2, 0.6),)), 0.62),
+    "occlusion": (replace(PASSING, walls=((0.42, 0.3, 0.2, 0.6),)), 0.65),
     "stopping": (
         SyntheticScene((Walker(((0, 0.2, 0.8), (2, 0.5, 0.8), (6, 0.5, 0.8), (8, 0.8, 0.9)), 0.3, YELLOW),), 8),
-        0.70,
+        0.75,
     ),
-    "leaving": (SyntheticScene((Walker(((0, 0.7, 0.6), (3, 1.1, 0.6)), 0.35, BLUE),), 6), 0.76),
+    "leaving": (SyntheticScene((Walker(((0, 0.7, 0.6), (3, 1.1, 0.6)), 0.35, BLUE),), 6), 0.79),
     "small": (SyntheticScene((Walker(((0, 0.2, 0.5), (4, 0.4, 0.5)), 0.12, RED),), 4), 0.75),
-    "demo": (DEMO, 0.73),
+    "demo": (DEMO, 0.76),
 }
 
 

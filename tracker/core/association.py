@@ -58,7 +58,9 @@ def associate(targets: list[Target], detections: Detections, glanced: Boxes, set
     # A target in plain view takes what lies where it should be, however much its looks have changed.
     seen = np.vstack([glanced, detections.boxes[owners >= 0]])
     missed = [
-        i for i in np.flatnonzero(taken < 0) if not targets[i].is_hidden and covered(targets[i].box, seen) < COVERED
+        i
+        for i in np.flatnonzero(taken < 0)
+        if not (targets[i].is_hidden or targets[i].is_at_rest) and covered(targets[i].box, seen) < COVERED
     ]
     if missed and len(free := np.flatnonzero((owners < 0) & is_apart(detections, seen, settings))):
         overlaps = fits([targets[i] for i in missed], detections.boxes[free])
@@ -87,7 +89,8 @@ def evidence(target: Target, odds: Array, detections: Detections, settings: Sett
     shares = instance.shares(detections.appearances, odds > 0) if has_learned else np.zeros(len(odds))
     prior = (1 if target.state is State.CONFIRMED else TENTATIVE_WEIGHT) / settings.miss_density
     gain = settings.appearance_gain if has_learned else 0.0
-    least_score, least_appearance = (settings.strong, 0.0) if target.is_hidden else (0.0, LEAST_APPEARANCE)
+    least_score = settings.strong if target.is_hidden else 0.0
+    least_appearance = 0.0 if target.is_hidden or target.is_at_rest else LEAST_APPEARANCE
     weigh_by_appearance(
         odds, detections.scores, detections.visible, shares, instance.usual_share, gain, least_appearance
     )

@@ -15,6 +15,7 @@ SETTLING = 0.5  # seconds in which those who are in the first frame get their ta
 LOST = 0.4  # the share of the picture that stands out when a moving camera has left the background behind
 MISALIGNMENT = 0.1  # of an edge's contrast
 TRUSTED_AFTER = 4.0  # seconds for which a moving camera must have kept it
+RESTLESS = 0.15  # the share of the picture that goes on standing out, with no target on it, when that means nothing
 FEWEST_CELLS = 3  # in a blob
 MAX_BLOBS = 60  # the largest are kept
 
@@ -26,6 +27,7 @@ class Background:
         self._levels: Thumbnail = np.empty((0, 0), np.float32)
         self._noise = self._levels
         self._cell, self._age, self._trust = 1, 0.0, 1.0
+        self._unrest = 0.0  # the recent share of the picture that stands out, with no target on it
 
     def observe(self, difference: FrameDifference, known: Boxes, elapsed: float) -> None:
         """Nothing is learned under the `known` boxes, so that somebody who stands still keeps standing out."""
@@ -45,7 +47,9 @@ class Background:
             np.copyto(self._levels, thumbnail, where=self._never_seen > tracked)
             self._never_seen &= tracked
         subtract(thumbnail, tracked, adapting, absorbing, self._levels, self._noise, self.foreground)
+        self._unrest += adapting * (cv2.countNonZero(self.foreground & ~tracked) / tracked.size - self._unrest)
         self._trust = min(1.0, self._age / TRUSTED_AFTER) if difference.panning else 1.0
+        self._trust *= min(1.0, max(0.0, 2 * (1 - self._unrest / RESTLESS)))
 
     def _follow_camera(self, shift: Vector, thumbnail: Thumbnail) -> None:
         """What comes into view is taken as it is. Edges never line up exactly, so they count as noisy."""
@@ -55,7 +59,7 @@ class Background:
         self._noise = np.maximum(cv2.warpAffine(self._noise, matrix, size), MISALIGNMENT * edges)
 
     def share(self, box: Box) -> float:
-        """How much of a box stands out. That counts for less while a moving camera keeps losing the background."""
+        """How much of a box stands out. That counts for less while much else does, as when the camera moves."""
         return self._trust * moved_share(self.foreground, box / self._cell)
 
     def blobs(self, known: Boxes) -> Boxes:

@@ -15,7 +15,7 @@ from tracker.core.instance import Appearances
 from tracker.core.patch_votes import Patches, patches_in
 from tracker.core.settings import Settings
 
-MAGNIFY, MAGNIFY_STOOPED = 0.22, -0.15  # octaves, for each that a model's scale answers for
+MAGNIFY, MAGNIFY_STOOPED = 0.3, -0.15  # octaves, for each that a model's scale answers for
 MAGNIFY_EXEMPLARS = 0.12  # octaves. A larger box holds more hypotheses, so without this it would grow.
 SAME = 0.52  # the IoU from which two maxima are one object
 STEADY = 0.57  # how far a walker's width is drawn to the usual, since swinging limbs make it noisy

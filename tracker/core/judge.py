@@ -13,14 +13,13 @@ from tracker.core.search import smallness
 from tracker.core.settings import Settings
 from tracker.core.target import State, Target
 
-FULL_SUPPORT = 0.2  # over the class's usual; more counts for no more
 STANDS_OUT = 0.4  # the share of a box that must be foreground, for the whole bonus
 CROWDED = 0.4  # and that others must overlap, for none
 NESTED = 0.75  # and that must lie within a larger one
 ENOUGH_PIXELS = 0.85  # of a usual object's size, at the finest scale
 # A verdict of the exemplars costs several close-ups, so they are asked sparingly.
 BURST = 30  # verdicts that may be saved up
-WAIT_TENTATIVE, WAIT_DOUBTFUL, WAIT_SURE = 0.15, 0.5, 4.0  # seconds between those on one target
+WAIT_TENTATIVE, WAIT_DOUBTFUL, WAIT_SURE = 0.15, 0.5, 2.0  # seconds between those on one target
 REFUSED_FOR = 1.0  # and before a refused box is asked about again
 SAME_BOX = 0.7  # IoU
 
@@ -34,10 +33,10 @@ class Context(NamedTuple):
 
     def adjustment(self, support: float, settings: Settings) -> float:
         """What is added to the class's score."""
-        bonus = settings.bonus_if_foreground * self.stands_out + settings.support_weight * support
-        bonus = min(bonus, settings.greatest_bonus)
-        # In a crowd everything stands out, every patch is like an exemplar, and two neighbours vote for a third.
-        return min(bonus, bonus * (1 - self.crowding)) - self.penalty
+        # In a crowd everything stands out, and a box between two neighbours is half like an exemplar.
+        for_standing_out = settings.bonus_if_foreground * self.stands_out * (1 - self.crowding)
+        for_support = settings.support_weight * min(support, support * (1 - self.crowding / 2))
+        return for_standing_out + for_support - self.penalty
 
 
 class Judge:
@@ -55,7 +54,7 @@ class Judge:
         """The exemplars' support for a maximum, if it is enough to start a target."""
         settings, context = self._settings, self.context(box, others)
         needed = settings.birth_score - score
-        if context.adjustment(FULL_SUPPORT, settings) < needed:
+        if context.adjustment(1.0, settings) < needed:
             return None
         if self._credit < (1 - BURST if context.adjustment(0.0, settings) >= needed else 1):
             return None  # a likely one may borrow, so that clutter cannot keep it waiting
@@ -93,10 +92,7 @@ class Judge:
         return Context(min(1.0, self._background.share(box) / STANDS_OUT), crowding, penalty)
 
     def _support(self, box: Box) -> float:
-        if not self._settings.exemplars:
-            return 0.0
-        verdict = self._model.exemplars.verdict(self._model.look_for_exemplars(self._picture, box[None]).at(0), box)
-        return min(FULL_SUPPORT, verdict.support - self._model.object_class.usual_support)
+        return self._model.support(self._picture, box) if self._settings.exemplars else 0.0
 
 
 @kernel

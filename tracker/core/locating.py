@@ -29,11 +29,11 @@ def at_maximum(match: Match, detections: Detections, time: float, settings: Sett
         return
     target.resize(found[2:], errors, time)
     box = np.concatenate([found[:2] + (found[2:] - target.box[2:]) / 2, target.box[2:]])
-    weights = guard(grid := grid_round(box), detections.variances[k])
+    weights = guard(grid := grid_round(box), 2 * (errors * found[3]) ** 2)
     if settings.adapt and target.instance.updates > 1:
         visible, close_up = detections.appearances.patches.visible[k], detections.close_ups.at(detections.found_in[k])
         target.image = target.instance.patches.image(close_up, box, visible)
-        weights *= likelihood(target.image.shares, settings.own_gain * visible.mean())
+        weights *= likelihood(target.image.shares, settings.own_gain * float(visible.mean()))
     target.settle(particles.weigh(target.cloud, weights, grid, target.noise()), time)
     target.smoother.update(particles.box_at(target.cloud, found[2:]), errors, time)
 

@@ -23,12 +23,12 @@ class MotionModel:
 
 WALKING = MotionModel(
     at_birth=np.array([[0.04, 0.77], [0.04, 0.25]]),
-    wander=np.array([[0.057, 0.25], [0.057, 0.08]]),
+    wander=np.array([[0.08, 0.4], [0.08, 0.13]]),
     first_rates=np.array([0.77, 0.25, 0.02, 0.05]),
-    value_noise=np.array([0.02, 0.02, 0.089, 0.048]),
+    value_noise=np.array([0.03, 0.03, 0.09, 0.06]),
     rate_noise=np.array([0.45, 0.144, 0.02, 0.07]),
     startled=np.array([0.2, 0.15]),
-    resizing=np.array([0.089, 0.09]),
+    resizing=np.array([0.09, 0.1]),
     emerging=0.45,
 )
 DRIVING = MotionModel(

@@ -9,9 +9,8 @@ import numpy as np
 
 from codebook.arrays import Array, Box, Boxes, Codes, Flags, Indices, Placement, Placements, Scores, Vector
 from codebook.detection.descriptor import Window, Windows
-from codebook.detection.voting import SIGNS, unpack_signs
 from codebook.imaging.boxes import hides, in_front
-from codebook.imaging.patches import STRIDE
+from codebook.imaging.patches import SIGNS, STRIDE, unpack_signs
 from codebook.jit import kernel
 
 ROWS, COLUMNS = 8, 4

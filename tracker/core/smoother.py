@@ -69,7 +69,7 @@ def measurement(box: Box) -> Array:
 @kernel
 def measurement_noise(errors: Errors) -> Array:
     """A width or a height has two edges, and so twice the error. The particles have already steadied the middle."""
-    return np.diag(np.array([errors[0] / 2, errors[1] / 2, 2 * errors[0], 2 * errors[1]]) ** 2)
+    return np.diag(np.array([errors[0] / 5, errors[1] / 5, 2 * errors[0], 2 * errors[1]]) ** 2)
 
 
 @kernel

@@ -1,5 +1,6 @@
 """One followed object: where it may be, which entries are its own, and how far it is trusted."""
 
+import math
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from tracker.core.settings import Settings
 from tracker.core.smoother import Smoother
 
 NO_BOXES = np.empty((0, 4))
+SETTLED, AT_REST = 10, 0.2  # detections; heights a second
 SLOWING_AFTER = 1.0  # seconds unseen, from which a target is expected to lose speed
 
 
@@ -49,7 +51,6 @@ class Target:
         self.score = self.mean_score = 0.0  # of its latest detection, and of its recent ones
         self.confidence = 0.0
         self.support, self.verified_at = 0.0, time  # by the exemplars
-        self.has_moved = False
         self.is_hidden = False  # it was unseen in the last frame, and for too long to have been merely missed
         self.detections = 0
         self.kind_evidence: Array | None = None  # by kind, the sum of its probabilities in earlier detections
@@ -60,6 +61,12 @@ class Target:
     def is_of_no_class(self) -> bool:
         """A user chose it, and the class's votes did not know it."""
         return self.chosen is not None and not self.mean_score
+
+    @property
+    def is_at_rest(self) -> bool:
+        """It is known to stand still, so what passes over it is more likely another than itself with new looks."""
+        speed = math.hypot(*self.smoother.velocity[:2].tolist())
+        return self.detections > SETTLED and bool(speed < AT_REST * self.box[3])
 
     def restart_at(self, box: Box, errors: Errors, time: float) -> None:
         """With nothing known of its speed."""
@@ -103,8 +110,6 @@ class Target:
         self.score, self.detections = score, self.detections + 1
         self.mean_score = self.mean_score + 0.2 * (score - self.mean_score) if self.mean_score else score
         penalty = settings.penalty_confirmed if self.state is State.CONFIRMED else settings.penalty_tentative
-        if not self.has_moved:
-            penalty += settings.penalty_if_still
         self.confidence = min(self.confidence + score + adjustment - penalty, settings.greatest_confidence)
 
     def rescale(self, factors: Vector) -> None:

@@ -20,7 +20,6 @@ from tracker.core.judge import Judge
 from tracker.core.settings import Settings
 from tracker.core.target import NO_BOXES, State, Target, Track, boxes_of
 
-MOVING = 0.15  # the share of a box that must change for its target to have moved
 BURIED = 0.7  # how much of a box others must hide to make a close-up pointless
 LEAST_LOSS = 0.02  # of confidence in a frame, so that own votes cannot follow a coat on a chair for ever
 KIND_EVERY = 3  # detections
@@ -77,7 +76,7 @@ class TargetSet:
             self._score(match, detections)
             self._label_and_count(match, detections)
 
-    def confirm_and_prune(self) -> None:
+    def confirm_and_end(self) -> None:
         for target in self.targets:
             if not self.seen_now(target):
                 if not self.is_covered(target):
@@ -156,7 +155,6 @@ class TargetSet:
     def _score(self, match: Match, detections: Detections) -> None:
         """Add a detection to a target's confidence, and now and then to what is known of its kind."""
         target, k = match.target, match.detection
-        target.has_moved = target.has_moved or self._difference.share(target.box) > MOVING
         target.add_score(float(detections.scores[k]), self._adjustment(target), self.settings)
         if self.model.kinds and target.detections % KIND_EVERY == 1:
             close_up = detections.close_ups.at(detections.found_in[k])

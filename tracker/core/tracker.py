@@ -86,7 +86,7 @@ class Tracker:
         if len(self._sets) > 1:
             self._settle_classes()
         for targets in self._sets:
-            targets.confirm_and_prune()
+            targets.confirm_and_end()
         return self.tracks(time)
 
     def tracks(self, time: float) -> list[Track]:
