@@ -15,7 +15,7 @@ SETTLING = 0.5  # seconds in which those who are in the first frame get their ta
 LOST = 0.4  # the share of the picture that stands out when a moving camera has left the background behind
 MISALIGNMENT = 0.1  # of an edge's contrast
 TRUSTED_AFTER = 4.0  # seconds for which a moving camera must have kept it
-RESTLESS = 0.15  # the share of the picture that goes on standing out, with no target on it, when that means nothing
+RESTLESS = 0.12  # the share of the picture that goes on standing out, with no target on it, when that means nothing
 FEWEST_CELLS = 3  # in a blob
 MAX_BLOBS = 60  # the largest are kept
 
