@@ -104,7 +104,7 @@ def test_particles_drift_weigh_and_update_as_a_kalman_filter_would(random):
 
 
 def test_the_smoother_finds_a_steady_speed_and_is_steadier_than_its_input(random):
-    errors, times = np.full(2, 0.08), np.cumsum(random.uniform(0.05, 0.2, 200))
+    errors, times = np.full(2, 0.2), np.cumsum(random.uniform(0.05, 0.2, 200))  # it expects a fifth: 4 pixels
     smoother, misses, speeds = Smoother(np.array([0.0, 0, 40, 100]), errors, 0.0, WALKING), [], []
     for time in times:
         smoother.update(np.array([60 * time + random.normal(0, 4), 0, 40, 100]), errors, time)

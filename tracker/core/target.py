@@ -18,6 +18,7 @@ from tracker.core.smoother import Smoother
 
 NO_BOXES = np.empty((0, 4))
 SETTLED, AT_REST = 10, 0.2  # detections; heights a second
+HIDDEN_WANDER = 0.7  # of the usual, or a hidden target's cloud would soon spread over strangers
 SLOWING_AFTER = 1.0  # seconds unseen, from which a target is expected to lose speed
 
 
@@ -76,7 +77,8 @@ class Target:
 
     def predict(self, time: float, elapsed: float, camera_shift: Vector, noise: particles.Noise) -> None:
         slowing = time - self.seen_at > SLOWING_AFTER
-        particles.drift(self.cloud, self.motion_model.wander, noise, self.box[3], elapsed, camera_shift, slowing)
+        wander = self.motion_model.wander * (HIDDEN_WANDER if self.is_hidden else 1.0)
+        particles.drift(self.cloud, wander, noise, self.box[3], elapsed, camera_shift, slowing)
         self.box = particles.box_at(self.cloud, self.box[2:])
 
     def noise(self) -> particles.Noise:
