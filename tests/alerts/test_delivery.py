@@ -3,15 +3,19 @@
 import base64
 import json
 import signal
+import time
 from contextlib import closing
+from dataclasses import replace
 
 import av
 import cv2
 import numpy as np
 import pytest
 
-from harness.programs import houghtrack, refusal, succeed, wait_for
+from harness.programs import free_port, houghtrack, refusal, succeed, wait_for
 from harness.servers import Webhook
+from harness.videos import STANDING, encode, film
+from tests.events.support import read_only
 from tracker.client import Daemon
 
 
@@ -69,6 +73,57 @@ def test_a_dead_receiver_and_a_crash_lose_no_alert_and_no_token_gets_out(run, ho
     daemon.until("status/yard", lambda body: body["state"] == "live" and not body["trouble"])
     stored = b"".join(path.read_bytes() for path in (tmp_path / "state/alerts").glob("[0-9]*.json"))
     assert "Zq9" not in f"{daemon.log} {daemon.heard} {stored} {Daemon(daemon.endpoint, daemon.control).ask('status')}"
+
+
+def test_a_failed_disk_and_a_crash_lose_no_alert_and_repeat_none_that_was_taken(run, hook, stack, passing, tmp_path):
+    hook.up, other, state = False, stack.enter_context(closing(Webhook())), tmp_path / "state"
+    text = config(passing, f'{hook.url}", "{other.url}', 'on = "cross"\ncooldown = 1000\nclip = false')
+    state.mkdir()
+    with read_only(state):
+        daemon = run(text)
+        daemon.until("status/yard", lambda body: body.get("undelivered") and other.posts)
+        daemon.until("status/yard")
+        daemon.stop(signal.SIGKILL)
+        hook.up = True
+        daemon.write(text.replace("[[0.5, 0], [0.5, 1]]", "[[0, 0], [0.01, 0]]"))  # so that no other is raised
+        daemon.start()
+        assert wait_for(lambda: hook.posts)[0][1] == other.posts[0][1]
+    (stored,) = wait_for(lambda: list(state.glob("alerts/[0-9]*.json")))
+    assert (daemon.stop(), len(hook.posts), len(other.posts)) == (0, 1, 1)
+    assert (json.loads(stored.read_text())["owed"], stored.with_suffix(".jpg").exists()) == ([], True)
+
+
+@pytest.mark.parametrize("how", ["camera killed", "daemon killed", "daemon stopped"])
+def test_an_alert_that_is_not_yet_due_outlasts_a_restart(run, hook, standing, tmp_path, how):
+    zone = "zones.all.points = [[0, 0], [1, 0], [1, 1], [0, 1]]\n[alerts"
+    text = config(standing, hook.url, 'on = "enter"\nafter = 5').replace("[alerts", zone)
+    daemon, file = run(text), tmp_path / "state/yard.waiting.json"
+    wait_for(file.exists)
+    if how == "camera killed":
+        daemon.workers()[0].kill()
+        expected = "yard: person entered all, at"
+    else:  # by the time that the visitor is due, nobody is watching, and then the camera shows nobody
+        daemon.stop(signal.SIGKILL if how == "daemon killed" else signal.SIGTERM)
+        empty = encode(tmp_path / "empty.mp4", film(replace(STANDING, walkers=())))
+        daemon.write(text.replace(str(standing), str(empty)))
+        time.sleep(5)
+        daemon.start()
+        expected = "yard: person entered all, and may have stayed"
+    assert wait_for(lambda: hook.posts)[0][1]["message"].startswith(expected)
+    assert (daemon.stop(), len(hook.posts), file.exists()) == (0, 1, False)
+
+
+def test_a_trouble_is_timed_from_before_a_restart(run, hook, tmp_path):
+    text = config(f"rtsp://127.0.0.1:{free_port()}/cam", hook.url, 'on = "trouble"\nafter = 3600')
+    daemon, file = run(text), tmp_path / "state/waiting.json"
+    wait_for(file.exists)
+    daemon.stop(signal.SIGKILL)
+    waiting = json.loads(file.read_text())
+    waiting["entries"][0]["since"] -= 3600
+    file.write_text(json.dumps(waiting))
+    daemon.start()
+    assert wait_for(lambda: hook.posts)[0][1]["message"].startswith("yard: lost")
+    assert (daemon.stop(), len(hook.posts), file.exists()) == (0, 1, False)
 
 
 def test_a_reload_adds_an_alert_and_a_lost_camera_raises_it_without_storing_a_picture(

@@ -6,6 +6,7 @@ import pytest
 
 from harness.programs import wait_for
 from harness.servers import Webhook
+from tests.events.support import read_only
 from tracker.alerts import saver
 from tracker.alerts.outbox import Outbox
 from tracker.alerts.receivers import receivers_of
@@ -59,6 +60,27 @@ def test_past_the_limit_of_memory_the_oldest_pictures_go_and_recovery_needs_no_n
     store.folder.unlink()
     wait_for(lambda: outbox.saver.retry() or not outbox.saver.fault)
     assert (store.ids(), sorted(path.stem for path in store.folder.glob("*.jpg"))) == (ids[::-1], ids[2:])
+
+
+def test_the_spool_keeps_every_text_and_the_first_pictures_and_goes_once_they_are_saved(store, opened, monkeypatch):
+    monkeypatch.setattr(saver, "MAX_SPOOLED_BYTES", 2 * len(b"picture"))
+    outbox = opened()
+    store.folder.touch()
+    ids = [post(outbox, number) for number in range(4)]
+    outbox.close()
+    opened().close()
+    store.folder.unlink()
+    opened().close()
+    assert (store.ids(), sorted(path.stem for path in store.folder.glob("*.jpg"))) == (ids[::-1], ids[:2])
+    assert not list(store.folder.parent.glob("*.spool"))
+
+
+def test_a_stop_says_how_many_alerts_found_no_place_at_all(store, opened, caplog):
+    outbox = opened()
+    with read_only(store.folder.parent):
+        post(outbox)
+        outbox.close()
+    assert "1 alerts are lost" in caplog.text
 
 
 @pytest.mark.parametrize("by", ["reload", "restart"])

@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from tracker.alerts.receivers import Receiver
+from tracker.alerts.receivers import UrlReceiver
 from tracker.alerts.store import Alert, new_id
 
 JPEG = b"\xff\xd8" + bytes(range(256))
@@ -65,7 +65,7 @@ def alert():
 
 def test_ntfy_gets_the_picture_with_the_words(serve, alert):
     address, got = serve(Ntfy)
-    assert Receiver(f"ntfy://{address}/yard?mode=private", "").send(alert, JPEG)
+    assert UrlReceiver(f"ntfy://{address}/yard?mode=private", "").send(alert, JPEG)
     ((path, fields, body),) = got
     assert (path, body, fields["filename"], fields["title"]) == ("/yard", JPEG, f"{alert.id}.jpg", "intrus-é")
     assert fields["message"].startswith(f"yard: {TEXT}, at ")
@@ -74,7 +74,7 @@ def test_ntfy_gets_the_picture_with_the_words(serve, alert):
 
 def test_a_receiver_that_refuses_pictures_gets_the_words_and_from_then_on_at_the_first_try(serve, alert, caplog):
     address, got = serve(Ntfy, takes_files=False)
-    receiver = Receiver(f"ntfy://{address}/yard?mode=private", "receiver 1")
+    receiver = UrlReceiver(f"ntfy://{address}/yard?mode=private", "receiver 1")
     assert [receiver.offer(alert, JPEG, insist) for insist in (True, False, True)] == [False, True, True]
     assert [TEXT in body.decode() for _, _, body in got] == [True, True]
     assert "receiver 1 refuses pictures" in caplog.text
@@ -82,7 +82,7 @@ def test_a_receiver_that_refuses_pictures_gets_the_words_and_from_then_on_at_the
 
 def test_mail_has_the_picture_attached_and_no_markup_from_a_name(serve, alert):
     address, got = serve(Smtp)
-    assert Receiver(f"mailto://{address}?from=box@example.org&to=me@example.org", "").send(alert, JPEG)
+    assert UrlReceiver(f"mailto://{address}?from=box@example.org&to=me@example.org", "").send(alert, JPEG)
     (mail,) = got
     (picture,) = mail.iter_attachments()
     assert (mail["Subject"], mail["To"]) == ("intrus-é", "me@example.org")

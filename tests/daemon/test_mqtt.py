@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 
 import jinja2
@@ -16,16 +17,20 @@ def broker(tmp_path, stack):
     subprocess.run([program("mosquitto_passwd"), "-c", "-b", tmp_path / "users", "box", "Zq9secret"], check=True)
     (tmp_path / "broker.conf").write_text(f"listener {port} 127.0.0.1\npassword_file {tmp_path}/users\nuser root\n")
 
-    def start():
+    def start(heard=None):
         process = subprocess.Popen([program("mosquitto"), "-c", tmp_path / "broker.conf"], stderr=subprocess.DEVNULL)
         stack.callback(process.wait)
         stack.callback(process.kill)
         wait_for(lambda: listening(port))
         client = Client(CallbackAPIVersion.VERSION2)
         client.username_pw_set("box", "Zq9secret")
-        client.on_message = lambda _client, _data, message: latest.update(
-            {message.topic: message.payload.decode("latin-1")}
-        )
+
+        def note(_client, _data, message):
+            latest[message.topic] = message.payload.decode("latin-1")
+            if heard is not None:
+                heard.append(message)
+
+        client.on_message = note
         client.connect("127.0.0.1", port)
         client.subscribe("#")
         client.loop_start()
@@ -78,6 +83,27 @@ def test_a_lost_cameras_zone_is_unavailable_and_not_empty(run, broker, rtsp, sta
     player.kill()
     wait_for(lambda: not available(zone, latest))
     assert available(state, latest)
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+def test_alerts_wait_for_an_absent_broker_through_a_restart(run, broker, passing, tmp_path, how):
+    (port, start), heard = broker, []
+    text = config(port, passing) + '[alerts.a]\ncamera = "yard"\non = "cross"\ncooldown = 0\nclip = false'
+    daemon = run(text)
+    daemon.until("status/yard", lambda body: body.get("undelivered", 0) >= 2)
+    daemon.stop(how)
+    stored = sorted(tmp_path.glob("state/alerts/[0-9]*.json"))
+    start(heard)
+    daemon.write(text.replace("[[0.5, 0], [0.5, 1]]", "[[0, 0], [0.01, 0]]"))  # so that no other is raised
+    daemon.start()
+    wait_for(lambda: not any(json.loads(path.read_text())["owed"] for path in stored))
+    assert daemon.stop() == 0
+    wait_for(lambda: heard[-1].payload == b"offline")
+    assert [json.loads(each.payload)["id"] for each in heard if each.topic.endswith("/alert")] == [
+        path.stem for path in stored
+    ]
+    pictures = [each.payload for each in heard if each.topic.endswith("/picture")]
+    assert pictures[-1] == stored[-1].with_suffix(".jpg").read_bytes()
 
 
 def test_a_refused_login_is_logged_without_the_password(run, broker, passing):

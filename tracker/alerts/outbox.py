@@ -6,14 +6,23 @@ Each receiver has a thread, so that none can hold up tracking or another.
 import logging
 import threading
 from collections import Counter, deque
+from collections.abc import Mapping, Sequence
+from typing import Protocol
 
-from tracker.alerts.receivers import Receiver
 from tracker.alerts.saver import Saver
 from tracker.alerts.store import MAX_ALERTS, Alert, AlertStore
 
 log = logging.getLogger(__name__)
 FIRST_WAIT, LONGEST_WAIT = 1.0, 30.0  # seconds between tries
 WITH_PICTURE = 3  # failures in a row, after which the text alone is tried too
+
+
+class Receiver(Protocol):
+    title: str  # for the log
+    fingerprint: str
+
+    def offer(self, alert: Alert, jpeg: bytes | None, insist: bool) -> bool:
+        """Whether it was taken. With `insist`, the picture should not be left out."""
 
 
 class Outbox:
@@ -25,9 +34,9 @@ class Outbox:
         self._queues: dict[str, deque[Alert]] = {}
         self._failing: set[str] = set()
         # What the last daemon left undelivered, until the receivers are known
-        self._recalled = [alert for alert in map(store.load, store.ids()) if alert and alert.owed]
+        self._recalled = [alert for alert in self.saver.recall() if alert.owed]
 
-    def adopt(self, by_rule: dict[str, list[Receiver]]) -> None:
+    def adopt(self, by_rule: Mapping[str, Sequence[Receiver]]) -> None:
         receivers = {each.fingerprint: each for group in by_rule.values() for each in group}
         with self._changed:
             waiting, old_queues, self._recalled = self._waiting(), self._queues, []

@@ -16,7 +16,7 @@ for library in ("apprise", "urllib3"):  # their messages quote addresses
     logging.getLogger(library).addHandler(logging.NullHandler())
 
 
-class Receiver:
+class UrlReceiver:
     def __init__(self, url: str, title: str) -> None:
         """`title` says which one it is, for errors."""
         no_icon = ""  # Apprise's own is a link, which each phone would fetch from the internet
@@ -46,5 +46,5 @@ class Receiver:
         return True
 
 
-def receivers_of(name: str, urls: list[str]) -> list[Receiver]:
-    return [Receiver(url, f"[alerts.{name}]: receiver {number}") for number, url in enumerate(urls, 1)]
+def receivers_of(name: str, urls: list[str]) -> list[UrlReceiver]:
+    return [UrlReceiver(url, f"[alerts.{name}]: receiver {number}") for number, url in enumerate(urls, 1)]

@@ -13,7 +13,10 @@ from codebook.imaging.boxes import cut_to
 from codebook.imaging.picture import Picture
 from tracker.alerts.rules import Cooldowns, Rule
 from tracker.alerts.store import Alert, AlertStore, Raised, new_id
+from tracker.alerts.waiting import Due, Waiting
+from tracker.alerts.waiting_file import WaitingFile
 from tracker.core.target import Track
+from tracker.events.counter import Counter
 from tracker.protocol.bodies import Fields
 from tracker.video import drawing
 from tracker.video.clips import RecentPackets, as_mp4
@@ -21,10 +24,10 @@ from tracker.video.source import Packet
 
 BEFORE, AFTER = 5.0, 5.0  # seconds of a clip
 VIEWS, VIEW_EVERY = 6, 0.5  # recent pictures to choose from, and the seconds between them
-COMING_IN = 0.8  # seconds that a new track gets to come wholly into view, before its picture is chosen
 PICTURE_WIDTH = 1280  # at most
 MAX_UNFINISHED = 8  # clips
 VERBS = {"start": "appeared", "enter": "entered", "linger": "is lingering in", "cross": "crossed"}
+UNWATCHED = ", and may have stayed while tracking was restarted"
 
 
 class View(NamedTuple):
@@ -46,15 +49,19 @@ def clarity(view: View, track: Track) -> float:
 
 
 class AlertWatcher:
-    def __init__(self, store: AlertStore) -> None:
+    def __init__(self, store: AlertStore, file: WaitingFile, now: float) -> None:
         self.rules: dict[str, Rule] = {}
-        self.warning: str | None = None
+        self.waiting, self._file = Waiting(file, now), file
+        self._clip_fault: str | None = None
         self._store, self._writer = store, ThreadPoolExecutor(1)
         self._views: deque[View] = deque(maxlen=VIEWS)
         self._packets, self._rate = RecentPackets(BEFORE + AFTER + 1), 25.0
         self._unfinished: deque[tuple[str, float]] = deque()  # clips: each alert, and when it was raised
-        self._waiting: dict[tuple[str, str], Fields] = {}  # by rule and visit, entries that have not lasted long enough
         self._cooldowns = Cooldowns()
+
+    @property
+    def warning(self) -> str | None:
+        return self._clip_fault or self._file.fault
 
     def hear(self, packet: Packet, rate: float) -> None:
         if packet.encoded and packet.size and any(rule.clip for rule in self.rules.values()):
@@ -69,25 +76,13 @@ class AlertWatcher:
                 self._views.pop()
             self._views.append(View(time.monotonic(), picture, tracks))
 
-    def judge(
-        self, events: list[Fields], occupancy: dict[str, int], now: float, stays: dict[str, float]
-    ) -> Iterator[Raised]:
-        """Call for each analysed frame. `now` is its time, as events give that, and `stays` are the counter's."""
-        for event in events:
-            for name, rule in self.rules.items():
-                if rule.concerns(event):
-                    self._waiting[name, event.get("visit") or f"{event['track']} {event.get('line')}"] = event
-                elif event["type"] == "leave":
-                    self._waiting.pop((name, event["visit"]), None)
-        ended = {event["track"] for event in events if event["type"] == "end"}
-        for (name, which), event in list(self._waiting.items()):
-            if name not in self.rules or not (rule := self.rules[name]).concerns(event):  # a reload changed it
-                del self._waiting[name, which]
-            elif self._is_due(rule, now - event["time"], stays.get(which, 0), event["track"] in ended):
-                del self._waiting[name, which]
-                event = event | {"occupancy": occupancy[event["zone"]]} if rule.after else event
-                if (rule.above is None or event["occupancy"] > rule.above) and self._cooldowns.admit(name, rule, now):
-                    yield self._raise(name, rule, event, now)
+    def judge(self, events: list[Fields], counter: Counter, now: float) -> Iterator[Raised]:
+        """Call for each analysed frame. `now` is its time, as events give that."""
+        for due in self.waiting.due(self.rules, events, counter, now):
+            rule = self.rules[due.rule]
+            is_full_enough = rule.above is None or due.event["occupancy"] > rule.above
+            if is_full_enough and self._cooldowns.admit(due.rule, rule, due.time):
+                yield self._raise(rule, due)
 
     def finish_clips(self, everything: bool = False) -> None:
         """Write those that are due, on another thread."""
@@ -97,16 +92,15 @@ class AlertWatcher:
     def close(self) -> None:
         self.finish_clips(everything=True)
         self._writer.shutdown()
+        self._file.close()
 
-    @staticmethod
-    def _is_due(rule: Rule, waited: float, stayed: float, has_ended: bool) -> bool:
-        if rule.on == "start" and rule.picture:
-            return waited >= COMING_IN or has_ended
-        return stayed >= (rule.after or 0)
-
-    def _raise(self, name: str, rule: Rule, event: Fields, now: float) -> Raised:
+    def _raise(self, rule: Rule, due: Due) -> Raised:
+        name, event, moment, was_watched = due
         shown = {key: value for key, value in event.items() if key not in ("version", "sequence", "camera")}
-        alert = Alert(id=new_id(now), rule=name, camera=event["camera"], time=now, text=in_words(event), event=shown)
+        text = in_words(event) + (UNWATCHED if rule.after and not was_watched else "")
+        alert = Alert(id=new_id(moment), rule=name, camera=event["camera"], time=moment, text=text, event=shown)
+        if not was_watched:
+            return Raised(alert, None)
         if rule.clip:
             self._unfinished.append((alert.id, time.monotonic()))
             if len(self._unfinished) > MAX_UNFINISHED:
@@ -127,4 +121,4 @@ class AlertWatcher:
             writing.add_done_callback(self._note_outcome)
 
     def _note_outcome(self, writing: Future[None]) -> None:
-        self.warning = f"an alert's clip cannot be saved: {error}" if (error := writing.exception()) else None
+        self._clip_fault = f"an alert's clip cannot be saved: {error}" if (error := writing.exception()) else None

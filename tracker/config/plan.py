@@ -31,6 +31,7 @@ class Plan:
     scene_file: Path
     lesson_file: Path
     alert_folder: Path
+    waiting_file: Path
     places: Places = field(default_factory=Places)
     counts: bool = False  # it makes events
     alerts: dict[str, Rule] = field(default_factory=dict)  # on its events

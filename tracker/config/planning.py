@@ -81,6 +81,7 @@ def make_plan(config: Config, name: str, models: Models) -> Plan:
         scene_file=config.state_folder / f"{name}.scene.npz",
         lesson_file=config.lesson_file(name),
         alert_folder=config.alert_folder,
+        waiting_file=config.state_folder / f"{name}.waiting.json",
         places=places,
         counts=camera.counts or bool(rules),
         alerts=rules,

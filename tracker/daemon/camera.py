@@ -13,6 +13,7 @@ from codebook.detection.model import Model
 from codebook.errors import InputError
 from codebook.imaging.picture import Picture
 from tracker.alerts.store import AlertStore
+from tracker.alerts.waiting_file import WaitingFile
 from tracker.alerts.watcher import AlertWatcher
 from tracker.config.plan import Plan
 from tracker.core.settings import Settings
@@ -44,7 +45,8 @@ class CameraLoop:
         self._report, self._reported = new_report(), -math.inf
         self._tallies = deque([(0, 0)], OVERLOAD_BEATS)  # of analysed and skipped frames, at each beat
         self._picture: Picture | None = None
-        self._scene, self._alerts = SceneKeeper(plan), AlertWatcher(AlertStore(plan.alert_folder))
+        self._scene = SceneKeeper(plan)
+        self._alerts = AlertWatcher(AlertStore(plan.alert_folder), WaitingFile(plan.waiting_file), time.time())
         # The latest analysed frame's time as the tracker counts, by the monotonic clock, and within a recording
         start = handover or Handover(b"", run, 0.0, time.monotonic(), 0.0)
         saved, self._lineage, self._time, self._analysed_at, self._position = start
@@ -67,7 +69,7 @@ class CameraLoop:
             self._announce(self._pipeline.finish())
             self._enter("ended", str(cause) or None)
         else:
-            counter = self._pipeline.counter
+            counter, self._alerts.waiting.is_stopping = self._pipeline.counter, True
             self._announce(counter.end_tracks() if self._stop.visits_go_on else counter.finish())
             self._beat()
         self._scene.save()
@@ -136,6 +138,7 @@ class CameraLoop:
         made = time.time() - (self._analysed_at - arrival.due)
         self._link.send(compose("tracks", self._plan.name, self._run, report["analysed"], made, **fields).pack())
         self._alerts.see(picture, tracks)
+        self._alerts.waiting.watch(made)
         self._announce(events, made)
         self._scene.observe(pipeline, when)
         self._enter("live")
@@ -150,10 +153,8 @@ class CameraLoop:
         bodies = [compose(*head, frame=self._report["frames"], **event).body for event in events]
         if bodies:
             self._link.send(Events(bodies, self._handover()))
-        if self._alerts.rules:
-            counter = self._pipeline.counter
-            for raised in self._alerts.judge(bodies, counter.occupancy, head[-1], counter.stays):
-                self._link.send(raised)
+        for raised in self._alerts.judge(bodies, self._pipeline.counter, head[-1]):
+            self._link.send(raised)
 
     def _enter(self, state: CameraState, cause: str | None = None) -> None:
         if (state, cause) != (self._report["state"], self._report["cause"]):

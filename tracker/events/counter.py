@@ -50,11 +50,13 @@ class Counter:
                 counts[zone] += 1
         return counts
 
-    @property
-    def stays(self) -> dict[str, float]:
-        """By each visit's id, the seconds that it had lasted when its visitor was last seen."""
-        visitors = self._visitors.values()
-        return {visit.id: each.seen_at - visit.since for each in visitors for visit in each.visits.values()}
+    def stay(self, visit: str | None) -> float | None:
+        """The seconds that a visit had lasted when its visitor was last seen. None unless it goes on."""
+        for visitor in self._visitors.values():
+            for each in visitor.visits.values():
+                if each.id == visit:
+                    return visitor.seen_at - each.since
+        return None
 
     def fit(self, size: tuple[int, int]) -> None:
         """Call with each frame's size, before anything else."""

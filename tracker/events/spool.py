@@ -1,4 +1,4 @@
-"""Events that the log could not take, kept in a plain file until it can, so that a stop or a crash loses none."""
+"""Events or alerts that their store could not take, kept in a plain file until it can, so that a restart loses none."""
 
 import hashlib
 import os
@@ -14,12 +14,12 @@ HEADER = {"format": "houghtrack spool", "version": 1}
 
 
 class Spool:
-    """It lies beside the log or, if that disk fails too, in memory that outlasts the process but not a reboot."""
+    """It lies beside the store or, if that disk fails too, in memory that outlasts the process but not a reboot."""
 
-    def __init__(self, log: Path) -> None:
+    def __init__(self, store: Path) -> None:
         memory = Path(os.environ.get("RUNTIME_DIRECTORY") or "/dev/shm")
-        name = hashlib.sha256(os.fsencode(log.resolve())).hexdigest()[:16]
-        self._paths = log.with_suffix(".spool"), memory / f"houghtrack-{os.getuid()}-{name}.spool"
+        name = hashlib.sha256(os.fsencode(store.resolve())).hexdigest()[:16]
+        self._paths = store.with_suffix(".spool"), memory / f"houghtrack-{os.getuid()}-{name}.spool"
 
     @staticmethod
     def _open(name: str, flags: int) -> int:

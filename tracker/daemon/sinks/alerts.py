@@ -4,39 +4,46 @@ import math
 import time
 from collections import Counter
 
-from tracker.alerts.outbox import Outbox
-from tracker.alerts.receivers import Receiver, receivers_of
-from tracker.alerts.rules import TROUBLE_AFTER, Cooldowns, Rule
-from tracker.alerts.store import Alert, AlertStore, new_id
+from tracker.alerts.outbox import Outbox, Receiver
+from tracker.alerts.receivers import UrlReceiver, receivers_of
+from tracker.alerts.rules import Rule
+from tracker.alerts.store import AlertStore
+from tracker.alerts.troubles import Troubles
+from tracker.alerts.waiting_file import WaitingFile
 from tracker.config.loading import Config
 
 PRUNE_EVERY = 60.0  # seconds
 
 
-def read_receivers(config: Config) -> dict[str, list[Receiver]]:
+def read_receivers(config: Config) -> dict[str, list[UrlReceiver]]:
     """Raises InputError for a URL that cannot be used."""
     return {name: receivers_of(name, config.receivers(name)) for name in config.alerts}
 
 
 class Alerts:
-    def __init__(self, config: Config) -> None:
-        state = config.state
+    def __init__(self, config: Config, broker: Receiver | None) -> None:
+        state, self._brokers = config.state, [broker] if broker else []
         self.outbox = Outbox(
             AlertStore(config.alert_folder), state.keep_alert_days * 86400, int(state.keep_alert_mb * 1e6)
         )
         self.undelivered: Counter[str] = Counter()
-        self._rules: dict[str, Rule] = {}
+        self._troubles_file = WaitingFile(config.state_folder / "waiting.json")
+        self.troubles = Troubles(self._troubles_file)
         self._prepared: tuple[dict[str, Rule], dict[str, list[Receiver]]] = {}, {}
-        self._spells: dict[str, tuple[float, set[str]]] = {}  # by camera: when its trouble began, and the rules raised
-        self._cooldowns, self._pruned = Cooldowns(), -math.inf
+        self._pruned = -math.inf
+
+    @property
+    def fault(self) -> str | None:
+        return self.outbox.saver.fault or self._troubles_file.fault
 
     def prepare(self, config: Config) -> None:
         """Nothing changes until `adopt`, since the config may yet be refused."""
         rules: dict[str, Rule] = {name: rule for name, rule in config.alerts.items() if rule.on == "trouble"}
-        self._prepared = rules, read_receivers(config)
+        self._prepared = rules, {name: [*own, *self._brokers] for name, own in read_receivers(config).items()}
 
     def adopt(self) -> None:
-        self._rules, receivers = self._prepared
+        rules, receivers = self._prepared
+        self.troubles.adopt(rules)
         self.outbox.adopt(receivers)
 
     def tend(self) -> None:
@@ -46,16 +53,6 @@ class Alerts:
             self._pruned = time.monotonic()
             self.outbox.prune_soon()
 
-    def of_trouble(self, camera: str, trouble: str | None) -> list[Alert]:
-        """Call with each status. A spell of trouble raises each rule once."""
-        if not trouble:
-            self._spells.pop(camera, None)
-            return []
-        now, moment, alerts = time.monotonic(), time.time(), []
-        since, raised = self._spells.setdefault(camera, (now, set()))
-        for name, rule in self._rules.items():
-            lasted = now - since >= (TROUBLE_AFTER if rule.after is None else rule.after)
-            if rule.camera == camera and lasted and name not in raised and self._cooldowns.admit(name, rule, moment):
-                raised.add(name)
-                alerts.append(Alert(id=new_id(moment), rule=name, camera=camera, time=moment, text=trouble))
-        return alerts
+    def close(self) -> None:
+        self.outbox.close()
+        self._troubles_file.close()

@@ -4,20 +4,22 @@ import json
 import logging
 import re
 import socket
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from paho.mqtt.client import Client
+from paho.mqtt.client import Client, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion
 
-from tracker.alerts.store import Raised
+from tracker.alerts.store import Alert
 from tracker.config.plan import Plan
 from tracker.config.schema import Mqtt
 from tracker.events.places import Places
 
 log = logging.getLogger(__name__)
-MAX_QUEUED = 10_000  # messages that wait for a broker that is away
+MAX_QUEUED = 10_000  # events that wait for a broker that is away
+PATIENCE = 5.0  # seconds to connect, and to acknowledge an alert
 
 
 def slug(text: str) -> str:
@@ -61,12 +63,17 @@ def _device(camera: str, identifier: str) -> dict[str, Any]:
 class Bridge:
     """The client has a thread of its own, so a slow or absent broker holds nothing up."""
 
+    title, fingerprint = "mqtt: the broker", "mqtt"  # as a receiver of alerts
+
     def __init__(self, settings: Mqtt, password: str | None) -> None:
         self._discovery = settings.discovery
         self._node = settings.node or re.sub(r"[^a-zA-Z0-9_-]", "_", socket.gethostname())
         self._online = f"houghtrack/{self._node}/online"
         self._descriptions: dict[str, str] = {}
         self._states: dict[str, str | bytes] = {}  # each camera's, and its latest picture
+        self._pictured: list[str] = []  # cameras
+        self._lock, self._is_connected = threading.Lock(), threading.Event()
+        self._offered: dict[str, MQTTMessageInfo] = {}  # by its id, the latest alert
         client = self._client = Client(CallbackAPIVersion.VERSION2, f"houghtrack-{self._node}")
         client.username_pw_set(settings.user, password)
         if settings.tls:
@@ -75,6 +82,7 @@ class Bridge:
         client.max_queued_messages_set(MAX_QUEUED)
         client.reconnect_delay_set(1, 10)
         client.on_connect = lambda _client, _data, _flags, reason, _properties: self._connected(reason)
+        client.on_disconnect = lambda *_: self._is_connected.clear()
         client.on_connect_fail = lambda *_: log.warning("mqtt: the broker cannot be reached, or its certificate is bad")
         client.connect_async(settings.host, settings.port or (8883 if settings.tls else 1883), 30)
         client.loop_start()
@@ -86,6 +94,7 @@ class Bridge:
         log.info("mqtt: connected")
         for topic, text in (self._descriptions | self._states | {self._online: "online"}).items():
             self._client.publish(topic, text, retain=True)
+        self._is_connected.set()
 
     def describe(self, cameras: dict[str, Plan]) -> None:
         """Announce these cameras' sensors, and withdraw any others that were announced."""
@@ -106,9 +115,10 @@ class Bridge:
                     image | {"device": _device(camera, device)}
                 )
         kept = {self._topic(each, "state") for each in cameras} | {self._topic(each, "picture") for each in pictured}
-        states = {topic: payload for topic, payload in self._states.items() if topic in kept}
-        gone = dict.fromkeys((self._descriptions | self._states).keys() - descriptions.keys() - states.keys(), "")
-        self._descriptions, self._states = descriptions, states
+        with self._lock:
+            states = {topic: payload for topic, payload in self._states.items() if topic in kept}
+            gone = dict.fromkeys((self._descriptions | self._states).keys() - descriptions.keys() - states.keys(), "")
+            self._descriptions, self._states, self._pictured = descriptions, states, pictured
         for topic, text in (gone | descriptions).items():
             self._client.publish(topic, text, retain=True)
 
@@ -135,18 +145,25 @@ class Bridge:
     def event(self, body: dict[str, Any]) -> None:
         self._client.publish(self._topic(body["camera"], "event"), json.dumps(body), 1)
 
-    def alert(self, raised: Raised) -> None:
-        """Only the latest picture waits for a broker that is away, since thousands would fill the memory."""
-        alert, jpeg = raised
-        if jpeg:
-            self._retain(self._topic(alert.camera, "picture"), jpeg)
-        fields = {key: getattr(alert, key) for key in ("id", "rule", "camera", "time", "text", "event")}
-        self._client.publish(self._topic(alert.camera, "alert"), json.dumps(fields), 1)
+    def offer(self, alert: Alert, jpeg: bytes | None, insist: bool) -> bool:
+        """On the outbox's thread. The client itself repeats what is not acknowledged, so a retry only waits again."""
+        if not self._is_connected.wait(PATIENCE):
+            return False
+        if alert.id not in self._offered or self._offered[alert.id].rc:
+            if jpeg and alert.camera in self._pictured:
+                self._retain(self._topic(alert.camera, "picture"), jpeg)
+            fields = {key: getattr(alert, key) for key in ("id", "rule", "camera", "time", "text", "event")}
+            self._offered = {alert.id: self._client.publish(self._topic(alert.camera, "alert"), json.dumps(fields), 1)}
+        with suppress(RuntimeError, ValueError):  # the connection has just broken, or events fill the queue
+            self._offered[alert.id].wait_for_publish(PATIENCE)
+            return self._offered[alert.id].is_published()
+        return False
 
     def _retain(self, topic: str, payload: str | bytes) -> None:
-        if self._states.get(topic) != payload:
-            self._states = self._states | {topic: payload}
-            self._client.publish(topic, payload, retain=True)
+        with self._lock:
+            if self._states.get(topic) != payload:
+                self._states = self._states | {topic: payload}
+                self._client.publish(topic, payload, retain=True)
 
     def _topic(self, camera: str, leaf: str) -> str:
         return f"houghtrack/{self._node}/{camera}/{leaf}"

@@ -53,7 +53,7 @@ class Sinks:
         if config.alerts or self._alerts or os.path.isdir(config.alert_folder):  # old pictures must still expire
             from tracker.daemon.sinks.alerts import Alerts  # Apprise is slow to import
 
-            self._alerts = self._alerts or Alerts(config)
+            self._alerts = self._alerts or Alerts(config, self._bridge)
             self._alerts.prepare(config)
 
     def adopt(self, plans: dict[str, Plan]) -> None:
@@ -68,8 +68,6 @@ class Sinks:
     def add_alert(self, raised: Raised) -> None:
         assert self._alerts
         self._alerts.outbox.post(*raised)
-        if self._bridge:
-            self._bridge.alert(raised)
 
     def add_events(self, events: list[Fields]) -> None:
         assert self.event_log
@@ -122,9 +120,9 @@ class Sinks:
                 }
         worst = trouble(report)
         if self._alerts:
-            for alert in self._alerts.of_trouble(name, worst):
+            for alert in self._alerts.troubles.judge(name, worst):
                 self.add_alert(Raised(alert, None))
-            report["warning"] = report["warning"] or self._alerts.outbox.saver.fault
+            report["warning"] = report["warning"] or self._alerts.fault
             extra["undelivered"] = self._alerts.undelivered[name]
             worst = worst or report["warning"] or ("alerts cannot be delivered" if extra["undelivered"] else None)
         sequence = last["sequence"] + 1 if last and last["run"] == worker.run else 1
@@ -139,7 +137,7 @@ class Sinks:
         """Raises InputError if some events never reached the log."""
         self.tend(())
         if self._alerts:
-            self._alerts.outbox.close()
+            self._alerts.close()
         if self._bridge:
             self._bridge.close()
         if event_log := self.event_log:
