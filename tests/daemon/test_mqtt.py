@@ -132,5 +132,8 @@ def test_an_alerts_picture_and_the_counts_by_class_reach_a_home_assistant_that_c
     assert "person crossed gate" in json.loads(wait_for(lambda: latest.get("houghtrack/box/yard/alert")))["text"]
     template = jinja2.Template(sensor["value_template"], undefined=jinja2.StrictUndefined)
     wait_for(lambda: int(template.render(value_json=json.loads(latest[sensor["state_topic"]]))) >= 1)
+    state = json.loads(latest[sensor["state_topic"]])
+    for older in ({"counts": None, "counts_by_class": None}, {"counts": {"lines": {}}}, {"counts_by_class": {}}):
+        assert template.render(value_json=state | older) == "None"  # as before a new line or class is in the state
     daemon.reload(camera)
     wait_for(lambda: latest[image["image_topic"]] == "")

@@ -44,16 +44,16 @@ def sensors(places: Places, classes: list[str]) -> Iterator[Sensor]:
         yield Sensor(f"zone-{slug(name)}", f"{name} occupancy", f"occupancy['{name}']", "measurement", counting)
     for name in places.lines:
         for way in ("forward", "backward"):
-            value, logged = (
-                f"counts.lines['{name}'].{way}",
-                f"value_json.counts and '{name}' in value_json.counts.lines",
-            )
-            yield Sensor(f"line-{slug(name)}-{way}", f"{name} {way}", value, "total_increasing", logged)
+            key, title, value = f"line-{slug(name)}-{way}", f"{name} {way}", f"lines['{name}'].{way}"
+            logged = f"value_json.counts and '{name}' in value_json.counts.lines"
+            yield Sensor(key, title, f"counts.{value}", "total_increasing", logged)
             for each in classes if len(classes) > 1 else ():
-                value = f"counts_by_class[{json.dumps(each)}].lines['{name}'].{way}"
-                yield Sensor(
-                    f"line-{slug(name)}-{way}-{slug(each)}", f"{name} {way} {each}", value, "total_increasing", logged
+                quoted = json.dumps(each, ensure_ascii=False)
+                own, is_known = (
+                    f"counts_by_class[{quoted}].{value}",
+                    f"{logged} and {quoted} in value_json.counts_by_class",
                 )
+                yield Sensor(f"{key}-{slug(each)}", f"{title} {each}", own, "total_increasing", is_known)
 
 
 def _device(camera: str, identifier: str) -> dict[str, Any]:
@@ -124,7 +124,9 @@ class Bridge:
 
     def _description(self, camera: str, device: str, sensor: Sensor) -> dict[str, Any]:
         state, availability = self._topic(camera, "state"), [{"topic": self._online}]
-        if sensor.known_if:
+        value = f"value_json.{sensor.value}"
+        if sensor.known_if:  # Home Assistant reads the value of an unavailable sensor too, and would log an error
+            value += f" if {sensor.known_if} else none"
             availability.append(
                 {"topic": state, "value_template": f"{{{{ 'online' if {sensor.known_if} else 'offline' }}}}"}
             )
@@ -132,7 +134,7 @@ class Bridge:
             "name": sensor.name,
             "unique_id": f"{device}-{sensor.key}",
             "state_topic": state,
-            "value_template": f"{{{{ value_json.{sensor.value} }}}}",
+            "value_template": f"{{{{ {value} }}}}",
             "availability": availability,
             "availability_mode": "all",
             "device": _device(camera, device),
