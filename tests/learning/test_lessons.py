@@ -57,6 +57,14 @@ def test_the_stored_file_teaches_a_model_with_other_descriptors():
     assert (len(tracks), classes_at(CART, tracks)) == (1, ["cart"])
 
 
+def test_the_classes_of_a_file_are_known_without_its_frames(tmp_path):
+    assert [(each.name, each.jpeg) for each in lessons.load_without_frames(STORED)] == [(None, b""), ("cart", b"")]
+    assert lessons.load_without_frames(tmp_path / "lessons") == []
+    (tmp_path / "lessons").write_bytes(STORED.read_bytes()[:999])
+    with pytest.raises(InputError, match="is cut off"):
+        lessons.load_without_frames(tmp_path / "lessons")
+
+
 def test_a_model_that_no_lesson_concerns_is_not_copied(person):
     assert teach([person], []).models[0] is person
     with pytest.raises(InputError, match="at most 4 classes"):

@@ -1,6 +1,7 @@
 """From a config to plans: loading the models, and checking what the file alone cannot show."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from codebook.detection.model import Model, find_model
@@ -53,12 +54,11 @@ def classes_found(models: list[Model], lesson_file: Path, wanted: frozenset[str]
     own = [model.name for model in models]
     if len(set(own)) < len(own):
         raise InputError("two of its models find the same class")
-    try:
+    if wanted.difference(own):
         return lessons.classes_of(models, lessons.load_if_any(lesson_file))
-    except InputError:
-        if wanted.difference(own):
-            raise
-        return own
+    with suppress(InputError):
+        return lessons.classes_of(models, lessons.load_without_frames(lesson_file))
+    return own
 
 
 def make_plan(config: Config, name: str, models: Models) -> Plan:

@@ -4,6 +4,7 @@ import os
 import secrets
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -24,6 +25,7 @@ from tracker.video import drawing
 
 FORMAT = archive.Header("houghtrack lessons", 1)
 MAX_LESSONS = 100
+MAX_HEADER = 1 << 20  # bytes
 LONGEST_SIDE = 1920  # of a kept frame
 SMALLEST_BOX = 6  # pixels of that frame, along each side
 THUMBNAIL = 128  # pixels square
@@ -101,6 +103,16 @@ def load(path: Path) -> list[Lesson]:
         raise InputError(f"{path}: {error.strerror}") from None
     except KeyError as error:
         raise InputError(f"{path}: lacks the picture of lesson {error}") from None
+
+
+def load_without_frames(path: Path) -> list[Lesson]:
+    """Far quicker, since they are nearly all of the file. Any fault is left for `load` to name."""
+    with suppress(Exception), np.load(path) as file:
+        if file.zip.getinfo("header.npy").file_size < MAX_HEADER:
+            header = msgspec.json.decode(file["header"].tobytes(), type=_Header)
+            if (header.format, header.version) == (FORMAT.format, FORMAT.version):
+                return header.lessons
+    return load_if_any(path)
 
 
 def load_if_any(path: Path) -> list[Lesson]:
