@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tracker.events.places import Places
-from tracker.events.unfinished import CLOSING, OPENING, key_of
+from tracker.events.unfinished import changes
 from tracker.protocol.bodies import Fields
 
 Totals = Counter[tuple[str, ...]]
@@ -37,10 +37,10 @@ class Ledger:
         self.sequences[event["camera"]] = event["sequence"]
         for table, length in KEY_LENGTHS.items():
             self.tables[table][labels(event)[:length]] += 1
-        if event["type"] in OPENING:
-            self.unfinished[key_of(event)] = event
-        elif event["type"] in CLOSING:
-            self.unfinished.pop(key_of(event), None)
+        for key, opening in changes([event]).items():
+            self.unfinished.pop(key, None)
+            if opening:
+                self.unfinished[key] = opening
 
     def counts(self, camera: str, places: Places, name: str | None = None) -> Fields:
         """Lifetime crossings of each line, and entries to each zone: by one class, or by all."""

@@ -7,7 +7,7 @@ from typing import Any
 import msgpack
 
 from tracker.events.ledger import KEY_LENGTHS, Ledger, Totals, labels, totals_of
-from tracker.events.unfinished import CLOSING, OPENING, key_of
+from tracker.events.unfinished import changes
 from tracker.protocol.bodies import Fields
 
 
@@ -30,8 +30,7 @@ def store(database: sqlite3.Connection, ledger: Ledger, pending: list[Fields]) -
     sequences = ledger.sequences | {event["camera"]: event["sequence"] - 1 for event in reversed(pending)}
     database.executemany("REPLACE INTO cameras VALUES (?, ?)", sequences.items())
     database.execute("DELETE FROM unfinished")
-    opened = [(key, msgpack.packb(event)) for key, event in ledger.unfinished.items()]
-    database.executemany("INSERT INTO unfinished VALUES (?, ?)", opened)
+    _put_unfinished(database, ledger.unfinished)
 
 
 def append(database: sqlite3.Connection, events: list[Fields], uptime: float) -> None:
@@ -42,11 +41,9 @@ def append(database: sqlite3.Connection, events: list[Fields], uptime: float) ->
         _put_totals(database, table, totals, "count + excluded.count")
     sequences = {event["camera"]: event["sequence"] for event in events}
     database.executemany("REPLACE INTO cameras VALUES (?, ?)", sequences.items())
-    for event in events:
-        if event["type"] in OPENING:
-            database.execute("REPLACE INTO unfinished VALUES (?, ?)", (key_of(event), msgpack.packb(event)))
-        elif event["type"] in CLOSING:
-            database.execute("DELETE FROM unfinished WHERE key = ?", (key_of(event),))
+    changed = changes(events)
+    database.executemany("DELETE FROM unfinished WHERE key = ?", [(key,) for key in changed])
+    _put_unfinished(database, {key: opening for key, opening in changed.items() if opening})
 
 
 def expire(database: sqlite3.Connection, most: int, before: float, keep_events: int) -> None:
@@ -58,9 +55,19 @@ def expire(database: sqlite3.Connection, most: int, before: float, keep_events: 
     )
 
 
+def latest_time(database: sqlite3.Connection) -> float | None:
+    (latest,) = database.execute("SELECT max(time) FROM events").fetchone()
+    return None if latest is None else float(latest)
+
+
 def after(database: sqlite3.Connection, camera: str, sequence: int, limit: int) -> list[Fields]:
     query = "SELECT body FROM events WHERE camera = ? AND sequence > ? ORDER BY sequence LIMIT ?"
     return [msgpack.unpackb(body) for (body,) in database.execute(query, (camera, sequence, limit))]
+
+
+def _put_unfinished(database: sqlite3.Connection, openings: dict[str, Fields]) -> None:
+    values = [(key, msgpack.packb(event)) for key, event in openings.items()]
+    database.executemany("INSERT INTO unfinished VALUES (?, ?)", values)
 
 
 def _put_totals(database: sqlite3.Connection, table: str, totals: Totals, new_count: str) -> None:

@@ -14,6 +14,12 @@ def key_of(event: Fields) -> str:
     return f"{event['camera']} {event.get('visit') or (event.get('run'), event.get('track'))}"
 
 
+def changes(events: list[Fields]) -> dict[str, Fields | None]:
+    """By key, what these events leave open, and None for what they close."""
+    paired = (event for event in events if event["type"] in OPENING + CLOSING)
+    return {key_of(event): event if event["type"] in OPENING else None for event in paired}
+
+
 def closing_events(opened: list[Fields], until: float) -> Iterator[Fields]:
     """For one camera's `start` and `enter` events, visits first. Each is taken to have lasted `until` then."""
     inside = Counter(event.get("zone") for event in opened)
