@@ -6,14 +6,16 @@ import json
 import re
 import signal
 import subprocess
+import time
 import tomllib
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from harness.programs import ROOT, free_port, listening, program, wait_for
-from tests.events.support import read_only
+from harness.programs import ROOT, free_port, houghtrack, listening, program, wait_for
+from tests.events.support import crossing, read_only
+from tests.reports.test_tables import write
 from tests.video.test_transports import make_certificate
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -187,6 +189,42 @@ def test_a_clicked_track_is_marked_an_alert_plays_and_a_stopped_daemon_is_shown(
     expect(page.locator("#fault")).to_contain_text("does not answer")
     expect(page.locator("#health")).to_have_text("unknown")
     expect(page.locator("#stage")).to_have_class("stage stale")
+
+
+def test_reports_join_the_logs_of_other_boxes_and_name_one_that_is_missing(serve, page, standing, tmp_path):
+    now, south = time.time(), tmp_path / "south.sqlite"
+    write(tmp_path / "state/events.sqlite", [crossing(now)])
+    write(tmp_path / "north.sqlite", [crossing(now), crossing(now, direction="backward"), crossing(now, camera="<b>")])
+    daemon, port = serve(standing, 'logs = {north = "north.sqlite", south = "south.sqlite"}')
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(f"http://127.0.0.1:{port}/#view=reports")
+    page.locator("[name=days]").select_option("7 days")  # or midnight could come between
+    expect(page.locator("#charts h2")).to_have_text(["gate: 1 person forward, 0 person backward"])
+    page.locator("[name=box]").select_option("all boxes")
+    expect(page.locator("#period")).to_contain_text("south.sqlite: there is no event log here yet")
+    assert fetch(port, "/api/report.csv?camera=yard&box=*") == fetch(port, "/api/report?camera=yard&box=west") == 400
+    assert houghtrack("check", daemon.config).stdout.endswith("south.sqlite: there is no event log here yet\n")
+    page.locator("[name=box]").select_option("north")
+    expect(page.locator("#charts h2").first).to_have_text("All together: 2 person forward, 1 person backward")
+    write(south, [crossing(86400 * 400.5)])
+    page.locator("[name=box]").select_option("all boxes")
+    expect(page.locator("#charts h2")).to_have_text(
+        [
+            "All together: 3 person forward, 1 person backward",
+            "north/<b>, gate: 1 person forward, 0 person backward",
+            "north/yard, gate: 1 person forward, 1 person backward",
+            "yard, gate: 1 person forward, 0 person backward",
+        ]
+    )
+    expect(page.locator("#period")).to_contain_text(re.compile("Latest from south: .* Feb 1971"))
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").click()
+    assert [line.partition(",")[2] for line in download.value.path().read_text().splitlines()[1:]] == [
+        "north/<b>,gate,person,1,0",
+        "north/yard,gate,person,1,1",
+        "yard,gate,person,1,0",
+    ]
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
 def test_other_sites_pages_are_shut_out(serve, standing):

@@ -1,7 +1,6 @@
 """The `report` command."""
 
 import sys
-from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -28,16 +27,17 @@ def unix_seconds(local: datetime) -> float:
 def logs_of(sources: tuple[Path, ...]) -> tuple[dict[str, Path], list[Path]]:
     """Each log, by what its cameras' names are to begin with; and the files that must not be written over."""
     from tracker.config.loading import load
+    from tracker.reports.logs import check_distinct
 
-    logs, inputs, distinct = dict[str, Path](), [], len({source.stem for source in sources}) == len(sources)
+    paths, inputs = [], []
     for source in sources:
         config = None if source.suffix == ".sqlite" else load(source)
-        path = config.event_log if config else source
-        if path.resolve() in map(Path.resolve, logs.values()):
-            raise InputError(f"{path}: is given twice, and would be counted twice")
-        logs["" if len(sources) == 1 else f"{source.stem if distinct else source}/"] = path
+        paths.append(path := config.event_log if config else source)
         inputs += [path, Path(f"{path}-wal"), *(config.files() if config else ())]
-    return logs, inputs
+    check_distinct(paths)
+    distinct = len({source.stem for source in sources}) == len(sources)
+    prefixes = [""] if len(sources) == 1 else [f"{source.stem if distinct else source}/" for source in sources]
+    return dict(zip(prefixes, paths, strict=True)), inputs
 
 
 @click.command()
@@ -62,28 +62,26 @@ def report(
     until: datetime | None,
 ) -> None:
     """Add up crossings, visits or speeds from each CONFIG's event log. A CONFIG may also be the .sqlite log itself."""
-    from tracker.events import log_file, log_rows
-    from tracker.reports import tables
+    from tracker.events import log_rows
+    from tracker.reports import logs, tables
     from tracker.reports.heat import heat_maps
     from tracker.reports.periods import Periods, Span
 
     if scene and not plot:
         raise InputError("--scene needs --plot")
-    logs, inputs = logs_of(sources or (DEFAULT_CONFIG,))
+    paths, inputs = logs_of(sources or (DEFAULT_CONFIG,))
     check_apart([*inputs, scene], [csv, plot])
     span = Span(unix_seconds(since or datetime.min), unix_seconds(until or datetime.max), camera)
-    periods, rows, heat = Periods(by), {}, dict[str, "Array"]()
-    with ExitStack() as stack:
-        databases = {prefix: stack.enter_context(log_file.reading(path)) for prefix, path in logs.items()}
+    periods, heat = Periods(by), dict[str, "Array"]()
+    with logs.reading(paths) as databases:
         counted = {row[:2] for each in databases.values() for row in log_rows.rows(each, "totals")}
         if camera is not None and camera not in (cameras := sorted({name for name, _ in counted})):
             raise InputError(f"there is no camera {camera!r} in the log; it has {', '.join(cameras) or 'none'}")
         types = {kind for name, kind in counted if camera in (None, name)}
         table = tables.TABLES[of or ("zones" if "enter" in types and "cross" not in types else "lines")]
-        for prefix, database in databases.items():
-            for key, figures in table.read(database, span, periods).items():
-                rows[key._replace(camera=prefix + key.camera)] = figures
-            heat |= {prefix + name: each for name, each in (heat_maps(database, span) if plot else {}).items()}
+        rows = logs.joined(table, databases, span, periods)
+        for prefix, database in databases.items() if plot else ():
+            heat |= {prefix + name: each for name, each in heat_maps(database, span).items()}
     if plot:
         from tracker.cli import plots
 

@@ -88,12 +88,12 @@ def listen(
 @click.command()
 @click.argument("config", type=PATH, default=DEFAULT_CONFIG)
 def check(config: Path) -> None:
-    """Read CONFIG, try each of its cameras, their lessons and its event log, and say what is wrong."""
+    """Read CONFIG, try each of its cameras, their lessons and the event logs, and say what is wrong."""
     from concurrent.futures import ThreadPoolExecutor
 
     from tracker.config.loading import load
     from tracker.config.planning import Models, make_plans
-    from tracker.daemon.checking import lesson_fault, log_fault, try_camera
+    from tracker.daemon.checking import copy_fault, lesson_fault, log_fault, try_camera
     from tracker.daemon.sinks.zeromq import read_keys
 
     loaded = load(config)
@@ -109,6 +109,7 @@ def check(config: Path) -> None:
             failed |= not well
     faults = [lesson_fault(plan.lesson_file) for plan in plans.values()]
     faults += [log_fault(loaded.event_log)] if any(plan.counts for plan in plans.values()) else []
+    faults += map(copy_fault, loaded.other_logs.values())
     for fault in filter(None, faults):
         click.echo(fault)
     sys.exit(int(failed or any(faults)))

@@ -22,6 +22,7 @@ from tracker.video import address
 
 MAX_CAMERAS = 256
 MAX_ALERTS = 500
+MAX_LOGS = 100
 MAX_NAME = 48
 
 
@@ -49,6 +50,12 @@ class Config:
         return self.state_folder / "events.sqlite"
 
     @property
+    def other_logs(self) -> dict[str, Path]:
+        """Those of other boxes, for the page's reports."""
+        named = self.web.logs if self.web else {}
+        return {box: self.folder / os.path.expanduser(path) for box, path in named.items()}  # noqa: PTH111
+
+    @property
     def alert_folder(self) -> Path:
         return self.state_folder / "alerts"
 
@@ -73,6 +80,7 @@ class Config:
         paths = [self.folder / name for name in named if name] + [
             secret_path(name, self.folder) for name in secrets if name
         ]
+        paths += self.other_logs.values()
         return [*filter(None, [self.path]), self.event_log, *map(self.lesson_file, self.cameras), *paths]
 
     def common_tuning(self, name: str) -> Tuning:
@@ -110,12 +118,16 @@ def is_name(text: str) -> bool:
     return fitting and 0 < len(text) <= MAX_NAME and text[0] not in ".-"
 
 
-def _named(tables: dict[str, Any], kind: type[T], title: str, limit: int) -> dict[str, T]:
+def _check_names(tables: dict[str, Any], title: str, limit: int) -> None:
     if len(tables) > limit:
         raise InputError(f"[{title}]: has {len(tables)} entries, over the limit of {limit}")
     for name in tables:
         if not is_name(name):
             raise InputError(f"[{title}]: the name {name[:50]!r} must be 1 to 48 letters, digits, dots, - or _")
+
+
+def _named(tables: dict[str, Any], kind: type[T], title: str, limit: int) -> dict[str, T]:
+    _check_names(tables, title, limit)
     return {name: convert(table, kind, f"[{title}.{name}]") for name, table in tables.items()}
 
 
@@ -191,6 +203,7 @@ def parse(text: str, path: Path | None = None, source: str | None = None) -> Con
     )
     _check_alerts(config)
     _check_exposure(config)
+    _check_names(config.other_logs, "web.logs", MAX_LOGS)
     return config
 
 

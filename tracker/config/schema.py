@@ -120,6 +120,7 @@ class Control(Table, frozen=True):
 
 class Web(Login, frozen=True, kw_only=True):
     bind: Text = "127.0.0.1:8555"
+    logs: dict[str, Text] = {}  # of other boxes, by name
 
 
 class Mqtt(Login, frozen=True, kw_only=True):

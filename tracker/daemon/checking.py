@@ -47,6 +47,15 @@ def lesson_fault(path: Path) -> str | None:
     return None
 
 
+def copy_fault(path: Path) -> str | None:
+    """Why another box's log cannot be read, if it cannot."""
+    try:
+        with log_file.reading(path):
+            return None
+    except InputError as error:
+        return str(error)
+
+
 def log_fault(path: Path) -> str | None:
     """Why this user's daemon could not keep events here, if it could not. Nothing is changed."""
     nearest = next(each for each in (path, *path.absolute().parents) if os.path.exists(each))

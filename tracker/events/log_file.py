@@ -131,6 +131,10 @@ def reading_or_empty(path: Path) -> Iterator[sqlite3.Connection]:
         yield database
 
 
+def path_of(database: sqlite3.Connection) -> str:
+    return str(database.execute("PRAGMA database_list").fetchone()[2])
+
+
 def snapshot(path: Path, timeout: float = 5) -> sqlite3.Connection:
     """A read that has begun. It writes no more to shared memory, so a thread may go on with it through any fault."""
     database = connect_to_read(path, timeout)

@@ -93,7 +93,7 @@ def _visits(database: sqlite3.Connection, span: Span) -> Iterator[tuple[tuple[st
         elif event.type == "leave":  # it is announced some seconds late, so its own time is the second best
             began = entered.pop(key).time if key in entered else event.time - event.duration
             yield (event.camera, event.zone, event.name), Visit(began, began + event.duration, True)
-    (latest,) = database.execute("SELECT max(time) FROM events").fetchone()
+    latest = log_rows.latest_time(database)
     for event in entered.values():
         yield (event.camera, event.zone, event.name), Visit(event.time, max(event.time, latest or 0), False)
 

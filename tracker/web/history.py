@@ -4,6 +4,7 @@ import io
 import re
 import time
 from datetime import date, datetime, timedelta
+from pathlib import Path
 from typing import Annotated, Any
 
 import cv2
@@ -14,18 +15,21 @@ from flask import Response, request
 
 from codebook.errors import InputError
 from tracker.alerts.store import ID, MAX_ALERTS, AlertStore
-from tracker.events import log_file
-from tracker.reports import tables
+from tracker.config.loading import Config
+from tracker.events import log_file, log_rows
+from tracker.reports import logs, tables
 from tracker.reports.heat import HEAT_SHAPE, heat_maps
 from tracker.reports.periods import LONGEST, Period, Periods, Span
 from tracker.web.daemon import Daemon
 
 MAX_BARS = 3000  # in a chart
+THIS_BOX, ALL_BOXES = ".", "*"  # no name is like these
 LABELS = {"15min": "%d %b %H:%M", "hour": "%d %b %H:%M", "day": "%a %d %b", "week": "%d %b", "month": "%b %Y"}
 
 
 class Query(msgspec.Struct):
     camera: str
+    box: str = ""  # if given, all its cameras take the place of `camera`
     of: tables.Subject = "lines"
     by: Period = "hour"
     days: Annotated[int, msgspec.Meta(ge=1, le=3660)] = 1  # today, and those before it
@@ -33,7 +37,23 @@ class Query(msgspec.Struct):
     @property
     def span(self) -> Span:
         first = date.today() - timedelta(self.days - 1)
-        return Span(datetime(first.year, first.month, first.day).timestamp(), camera=self.camera)
+        return Span(datetime(first.year, first.month, first.day).timestamp(), camera=None if self.box else self.camera)
+
+
+def logs_of(config: Config, box: str) -> dict[str, Path]:
+    own, others = {"": config.event_log}, {f"{name}/": path for name, path in config.other_logs.items()}
+    if box in ("", THIS_BOX):
+        return own
+    if box == ALL_BOXES:
+        logs.check_distinct([config.event_log, *others.values()])
+        return own | others
+    if box not in config.other_logs:
+        raise InputError(f"[web.logs] has no box {box[:50]!r}")
+    return {f"{box}/": config.other_logs[box]}
+
+
+def in_words(moment: float | None) -> str:
+    return "no event" if moment is None else f"{datetime.fromtimestamp(moment):%a %d %b %Y, %H:%M}"
 
 
 class AlertQuery(msgspec.Struct):
@@ -46,24 +66,31 @@ def routes(daemon: Daemon) -> flask.Blueprint:
     def query() -> Query:
         return msgspec.convert(request.args.to_dict(), Query, strict=False)
 
-    def rows(asked: Query, periods: Periods) -> tables.Rows:
-        with log_file.reading_or_empty(daemon.config.event_log) as database:
-            return tables.TABLES[asked.of].read(database, asked.span, periods)
+    def read(asked: Query, periods: Periods) -> tuple[tables.Rows, dict[str, str]]:
+        """Also when each other box's log ends, since it may be an old copy."""
+        with logs.reading(logs_of(daemon.config, asked.box), daemon.config.event_log) as databases:
+            rows = logs.joined(tables.TABLES[asked.of], databases, asked.span, periods)
+            return rows, {box[:-1]: in_words(log_rows.latest_time(each)) for box, each in databases.items() if box}
+
+    @blueprint.get("/api/boxes")
+    def boxes() -> list[str]:
+        return list(daemon.config.other_logs)
 
     @blueprint.get("/api/report")
     def report() -> dict[str, Any]:
         asked = query()
         if asked.days * 86400 / LONGEST[asked.by] > MAX_BARS:
             raise InputError("That is too many periods for a chart. Choose longer ones, or download the CSV.")
-        found, figures = rows(asked, periods := Periods(asked.by)), tables.TABLES[asked.of].figures
+        (found, ends), figures = read(asked, periods := Periods(asked.by)), tables.TABLES[asked.of].figures
         columns = {start: n for n, start in enumerate(periods.covering(asked.span.since, time.time()))}
         label = "%H:%M" if asked.days == 1 and asked.by in ("15min", "hour") else LABELS[asked.by]
         return {
-            "since": f"{datetime.fromtimestamp(asked.span.since):%a %d %b %Y, %H:%M}",
+            "since": in_words(asked.span.since),
+            "ends": ends,
             "until": time.strftime("%H:%M"),
             "labels": [start.strftime(label) for start in columns],
             "rows": [
-                {"period": columns[key.start], "place": key.place, "class": key.name}
+                {"period": columns[key.start], "camera": key.camera, "place": key.place, "class": key.name}
                 | dict(zip(figures, values, strict=True))
                 for key, values in found.items()
                 if key.start in columns
@@ -73,7 +100,7 @@ def routes(daemon: Daemon) -> flask.Blueprint:
     @blueprint.get("/api/report.csv")
     def report_csv() -> Response:
         asked, file = query(), io.StringIO()
-        tables.write_csv(tables.TABLES[asked.of], periods := Periods(asked.by), rows(asked, periods), file)
+        tables.write_csv(tables.TABLES[asked.of], periods := Periods(asked.by), read(asked, periods)[0], file)
         content = io.BytesIO(file.getvalue().encode("utf-8-sig"))  # or Excel misreads names in other scripts
         return flask.send_file(content, "text/csv", True, f"{asked.of}.csv")
 

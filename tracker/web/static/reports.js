@@ -1,4 +1,4 @@
-// Charts of a camera's crossings, visits and speeds, and where its tracks went.
+// Charts of crossings, visits and speeds at a camera or at whole boxes, and where a camera's tracks went.
 
 import { address, ask, loadPicture } from "./daemon.js";
 import { $, make, say } from "./dom.js";
@@ -21,6 +21,7 @@ const CHARTS = {
 };
 const NOTHING = { lines: "No line was crossed", zones: "No zone was visited", speeds: "No speed was measured at a line" };
 
+const MAX_PLACES = 24; // that get charts of their own
 const REFRESH = 15000; // milliseconds, at least
 const REST = 100; // times as long as a report took, so that an open page costs the daemon little
 
@@ -29,24 +30,25 @@ let drawn = null; // and the report
 let charts = [];
 let due = Infinity; // when to ask again
 let isSubjectChosen = false;
+let boxes = null; // the names of the others
 
 const query = () => ({ camera: camera().name, ...Object.fromEntries(new FormData($("query"))) });
 
-function series(report, place, { figures, blank = 0 }) {
-  const rows = report.rows.filter((row) => row.place === place);
+// Only counts are drawn for several places together, so rows that meet are added up.
+function series(report, rows, { figures, blank = 0 }) {
   const classes = [...new Set(rows.map((row) => row.class))].sort();
   return classes
     .flatMap((name) => figures.map((figure) => [name, figure]))
     .map(([name, figure], n) => {
       const data = report.labels.map(() => blank);
-      for (const row of rows.filter((row) => row.class === name)) data[row.period] = row[figure];
+      for (const row of rows) if (row.class === name && row[figure] !== null) data[row.period] += row[figure];
       const colour = COLOURS[n % COLOURS.length];
       return { label: `${name} ${TITLES[figure]}`, data, backgroundColor: colour, borderColor: colour, pointRadius: 2 };
     });
 }
 
-function chart(report, place, kind) {
-  const [datasets, canvas, stacked] = [series(report, place, kind), make("canvas"), kind.type === "bar"];
+function chart(report, place, rows, kind) {
+  const [datasets, canvas, stacked] = [series(report, rows, kind), make("canvas"), kind.type === "bar"];
   const totals = datasets.map(({ label, data }) => `${data.reduce((a, b) => a + b)} ${label}`).join(", ");
   const title = make("h2", {}, `${place}: ${stacked ? totals : kind.unit}`);
   $("charts").append(make("article", { className: "card" }, title, make("div", { className: "chart" }, canvas)));
@@ -56,14 +58,31 @@ function chart(report, place, kind) {
   return new Chart(canvas, { type: kind.type, data: { labels: report.labels, datasets }, options });
 }
 
-function show(report, subject) {
+function show(report, { of, box } = {}) {
   const content = JSON.stringify([report?.labels, report?.rows]);
   if (drawn === content) return;
   drawn = content;
   for (const each of charts) each.destroy();
   $("charts").replaceChildren();
-  const places = [...new Set(report?.rows.map((row) => row.place))].sort();
-  charts = places.flatMap((place) => CHARTS[subject].map((kind) => chart(report, place, kind)));
+  charts = [];
+  if (!report) return;
+  const places = new Map();
+  for (const row of report.rows) {
+    const title = box ? `${row.camera}, ${row.place}` : row.place;
+    (places.get(title) ?? places.set(title, []).get(title)).push(row);
+  }
+  const together = box && places.size > 1 ? CHARTS[of].filter(({ type }) => type === "bar") : [];
+  charts = together.map((kind) => chart(report, "All together", report.rows, kind));
+  for (const title of [...places.keys()].sort().slice(0, MAX_PLACES)) {
+    charts.push(...CHARTS[of].map((kind) => chart(report, title, places.get(title), kind)));
+  }
+  if (places.size > MAX_PLACES) $("charts").append(make("p", {}, `The CSV has all ${places.size} places.`));
+}
+
+async function offerBoxes() {
+  boxes = await ask("boxes");
+  const offered = boxes.length ? [["*", "all boxes"], ...boxes.map((name) => [name, name])] : [];
+  $("query").elements.box.append(...offered.map(([value, text]) => make("option", { value }, text)));
 }
 
 async function load() {
@@ -72,11 +91,14 @@ async function load() {
   const report = await ask("report", wanted, { patience: 60000 }).catch((error) => ({ error }));
   if (text !== asked) return;
   due = performance.now() + Math.max(REFRESH, report.error ? 0 : REST * (performance.now() - began));
-  $("heat").src = address("heat.png", { ...wanted, at: Date.now() }); // a new address, or the old image would stay
-  loadPicture($("scene"), { camera: wanted.camera, width: 1280 }, () => text === asked);
+  if (!wanted.box) {
+    $("heat").src = address("heat.png", { ...wanted, at: Date.now() }); // a new address, or the old image would stay
+    loadPicture($("scene"), { camera: wanted.camera, width: 1280 }, () => text === asked);
+  }
   if (report.error) return say($("period"), report.error.message);
-  show(report, wanted.of);
-  const period = `from ${report.since} to ${report.until}, by the daemon's clock.`;
+  show(report, wanted);
+  const ends = Object.entries(report.ends).map(([name, end]) => ` Latest from ${name}: ${end}.`);
+  const period = `from ${report.since} to ${report.until}, by the daemon's clock.${ends.join("")}`;
   say($("period"), report.rows.length ? `Counted ${period}` : `${NOTHING[wanted.of]} ${period}`);
 }
 
@@ -93,6 +115,7 @@ export function render() {
   asked = JSON.stringify(query());
   show(null);
   say($("period"), "Adding up…");
+  $("where").hidden = Boolean(query().box);
   $("csv").href = address("report.csv", query());
   for (const image of $("paths").children) image.removeAttribute("src");
   load();
@@ -105,4 +128,7 @@ $("query").onchange = ({ target }) => {
   render();
 };
 $("scene").onload = ({ target }) => $("paths").style.setProperty("--aspect", target.naturalWidth / target.naturalHeight);
-whileShown("reports", 1000, async () => performance.now() >= due && load());
+whileShown("reports", 1000, async () => {
+  if (!boxes) await offerBoxes();
+  if (performance.now() >= due) await load();
+});
