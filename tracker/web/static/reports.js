@@ -111,11 +111,11 @@ function suggestSubject() {
 
 export function render() {
   if (!isSubjectChosen) suggestSubject();
+  $("where").hidden = $("which").hidden = Boolean(query().box);
   if (asked === JSON.stringify(query())) return;
   asked = JSON.stringify(query());
   show(null);
   say($("period"), "Adding up…");
-  $("where").hidden = Boolean(query().box);
   $("csv").href = address("report.csv", query());
   for (const image of $("paths").children) image.removeAttribute("src");
   load();
