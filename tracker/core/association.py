@@ -150,7 +150,7 @@ def find_anywhere(target: Target, detections: Detections, unclaimed: Flags) -> i
 def could_have_reached(old: Target, new: Target) -> bool:
     """People change their depth slowly, so a step up or down the picture counts double."""
     gap = new.seen_at - old.seen_at
-    was = old.last_box + np.r_[old.cloud[:, particles.VELOCITY].mean(1) * min(gap, 1.0), 0, 0]
+    was = old.last_box + np.r_[old.velocity * min(gap, 1.0), 0, 0]
     step = new.box[:2] + new.box[2:] / 2 - was[:2] - was[2:] / 2
     near = np.hypot(step[0], 2 * step[1]) / was[3] < 0.5 + 0.6 * min(gap, 4)
     return bool(near and abs(np.log(new.box[3] / was[3])) < 0.25 + 0.03 * gap)

@@ -72,35 +72,33 @@ def moments(cloud: Cloud) -> Array:
 
 
 @kernel
-def fit(cloud: Cloud, summary: Array, box: Box, variances: Array, height: float, weights: Array) -> None:
-    """The density, per square height, that each particle gives to a maximum with this box."""
-    shrink = np.sqrt(1 - BLUR)
+def fit(means: Cloud, summary: Array, box: Box, variances: Array) -> float:
+    """The density that particles with these means give to a maximum with this box.
+
+    It is Student's t, whose long tails allow for a box's edge jumping.
+    """
     across, down = BLUR * summary[0, VARIANCE] + variances[0], BLUR * summary[1, VARIANCE] + variances[1]
-    x, y = box[0] + box[2] / 2 - summary[0, MEAN], box[1] + box[3] / 2 - summary[1, MEAN]
-    peak = height**2 / (2 * np.pi * np.sqrt(across * down))
+    total = 0.0
     for n in range(COUNT):
-        dx, dy = (
-            x - shrink * (cloud[0, POSITION, n] - summary[0, MEAN]),
-            y - shrink * (cloud[1, POSITION, n] - summary[1, MEAN]),
-        )
-        weights[n] = (
-            peak / (1 + (dx * dx / across + dy * dy / down) / 8) ** 5
-        )  # Student's t, whose long tails allow for a box's edge jumping
+        dx, dy = box[0] + box[2] / 2 - means[0, POSITION, n], box[1] + box[3] / 2 - means[1, POSITION, n]
+        total += 1 / (1 + (dx * dx / across + dy * dy / down) / 8) ** 5
+    return float(total / COUNT / (2 * np.pi * np.sqrt(across * down)))
 
 
 @kernel
 def densities(cloud: Cloud, height: float, boxes: Boxes, variances: Array) -> Array:
-    """How well the cloud, and the target's height, predict each maximum."""
-    summary, result, weights = moments(cloud), np.zeros(len(boxes)), np.empty(COUNT)
+    """How well the cloud, and the target's height, predict each maximum, as a density per square height."""
+    summary, result = moments(cloud), np.zeros(len(boxes))
+    means = own_gaussians(cloud, summary)
     for k, box in enumerate(boxes):
         dx, dy = box[0] + box[2] / 2 - summary[0, MEAN], box[1] + box[3] / 2 - summary[1, MEAN]
         if (
             dx**2 / (summary[0, VARIANCE] + variances[k, 0]) + dy**2 / (summary[1, VARIANCE] + variances[k, 1])
             < GATE**2
         ):
-            fit(cloud, summary, box, variances[k], height, weights)
+            by_place = height**2 * fit(means, summary, box, variances[k])
             spread = SIZE_ERROR**2 + (4 * variances[k, 1] + summary[1, VARIANCE] / 4) / height**2
-            result[k] = weights.mean() * np.exp(-(np.log(box[3] / height) ** 2) / (2 * spread))
+            result[k] = by_place * np.exp(-(np.log(box[3] / height) ** 2) / (2 * spread))
     return result
 
 

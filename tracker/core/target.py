@@ -64,9 +64,14 @@ class Target:
         return self.chosen is not None and not self.mean_score
 
     @property
+    def velocity(self) -> Vector:
+        """Of its middle, by the particles."""
+        return particles.moments(self.cloud)[:, particles.MEAN_VELOCITY]
+
+    @property
     def is_at_rest(self) -> bool:
         """It is known to stand still, so what passes over it is more likely another than itself with new looks."""
-        speed = math.hypot(*self.smoother.velocity[:2].tolist())
+        speed = math.hypot(*self.velocity.tolist())
         return self.detections > SETTLED and bool(speed < AT_REST * self.box[3])
 
     def restart_at(self, box: Box, errors: Errors, time: float) -> None:
@@ -101,7 +106,7 @@ class Target:
     def startle(self, box: Box, errors: Errors, time: float) -> None:
         """It has turned up here, against its course, so both filters become as unsure as at a birth."""
         miss = box[:2] + box[2:] / 2 - self.box[:2] - self.box[2:] / 2
-        velocity = self.cloud[:, particles.VELOCITY].mean(1) + miss / (time - self.measured_at) / 2
+        velocity = self.velocity + miss / (time - self.measured_at) / 2
         self.box, cloud = box, particles.scatter(box, self.motion_model.at_birth, self._random)
         cloud[:, particles.VELOCITY] = cloud[:, particles.VELOCITY] / 2 + velocity[:, None]
         self.settle(cloud, time)

@@ -10,7 +10,7 @@ from codebook.errors import InputError
 from codebook.imaging.boxes import covered, pairwise_iou
 from codebook.imaging.picture import Picture
 from tracker.core import chosen, locating, particles
-from tracker.core.association import APART, COVERED, KNOWN, Match, associate, find_anywhere, is_on_course, reidentify
+from tracker.core.association import COVERED, KNOWN, Match, associate, find_anywhere, is_apart, is_on_course, reidentify
 from tracker.core.background import Background
 from tracker.core.detections import Detections, detect_near
 from tracker.core.frame_difference import FrameDifference
@@ -140,16 +140,16 @@ class TargetSet:
     def _start(self, detections: Detections, matches: list[Match]) -> list[Match]:
         """The class's votes only say where to look. It is the exemplar detector that starts a target."""
         births = []
-        for k in np.flatnonzero(unclaimed(detections, matches) & (detections.scores > self.settings.weak)).tolist():
+        for k in np.flatnonzero(unclaimed(detections, matches) & is_apart(detections, self.seen_boxes, self.settings)):
             box, has_room = detections.boxes[k], self.settings.births and len(self.targets) < self.settings.max_targets
-            if not has_room or pairwise_iou(box[None], self.seen_boxes).max(initial=0) > APART:
+            if not has_room or not is_apart(detections, self.seen_boxes, self.settings)[k]:  # also from those just born
                 continue
             if (support := self._judge.birth(box, detections.scores[k], self.seen_boxes)) is not None:
                 target = Target(box, detections.errors[k], self._time, self.model, self._random)
                 target.support = support
                 self.targets.append(target)
                 self.seen_boxes = np.vstack([self.seen_boxes, box])
-                births.append(Match.certain(target, k, detections))
+                births.append(Match.certain(target, int(k), detections))
         return births
 
     def _score(self, match: Match, detections: Detections) -> None:
