@@ -71,6 +71,12 @@ def test_a_log_of_zones_alone_reports_them_with_a_visit_that_goes_on(tmp_path):
     assert (first[4:], second[4:7], second[8]) == (["1", "", "", "1.0", "1"], ["1", "90.0", "90.0"], "2")
 
 
+def test_a_camera_that_the_config_no_longer_has_does_not_choose_the_subject(tmp_path):
+    path = write(tmp_path / "state/events.sqlite", [crossing(START), *stay(1, START, 9.0)])
+    (config := tmp_path / "c.toml").write_text('[cameras.shop]\nsource = "demo:"')
+    assert (report(config)[0][2], report(path)[0][2]) == ("zone", "line")
+
+
 def test_days_weeks_and_months_follow_the_local_calendar_through_a_change_of_clocks(tmp_path):
     moments = "2026-10-25T00:10+02:00", "2026-10-25T23:50+01:00", "2026-10-26T00:10+01:00", "2026-11-01T00:10+01:00"
     path = write(tmp_path / "e.sqlite", [crossing(datetime.fromisoformat(each).timestamp()) for each in moments])

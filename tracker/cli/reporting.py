@@ -24,20 +24,21 @@ def unix_seconds(local: datetime) -> float:
     return min(max(local, datetime(2, 1, 1)), datetime(9998, 1, 1)).timestamp()
 
 
-def logs_of(sources: tuple[Path, ...]) -> tuple[dict[str, Path], list[Path]]:
-    """Each log, by what its cameras' names are to begin with; and the files that must not be written over."""
+def logs_of(sources: tuple[Path, ...]) -> tuple[dict[str, Path], list[Path], set[str]]:
+    """Each log, by what its cameras' names are to begin with; the files not to write over; and the configs' cameras."""
     from tracker.config.loading import load
     from tracker.reports.logs import check_distinct
 
-    paths, inputs = [], []
+    paths, inputs, cameras = [], [], set[str]()
     for source in sources:
         config = None if source.suffix == ".sqlite" else load(source)
         paths.append(path := config.event_log if config else source)
         inputs += [path, Path(f"{path}-wal"), *(config.files() if config else ())]
+        cameras.update(config.cameras if config else ())
     check_distinct(paths)
     distinct = len({source.stem for source in sources}) == len(sources)
     prefixes = [""] if len(sources) == 1 else [f"{source.stem if distinct else source}/" for source in sources]
-    return dict(zip(prefixes, paths, strict=True)), inputs
+    return dict(zip(prefixes, paths, strict=True)), inputs, cameras
 
 
 @click.command()
@@ -69,7 +70,7 @@ def report(
 
     if scene and not plot:
         raise InputError("--scene needs --plot")
-    paths, inputs = logs_of(sources or (DEFAULT_CONFIG,))
+    paths, inputs, configured = logs_of(sources or (DEFAULT_CONFIG,))
     check_apart([*inputs, scene], [csv, plot])
     span = Span(unix_seconds(since or datetime.min), unix_seconds(until or datetime.max), camera)
     periods, heat = Periods(by), dict[str, "Array"]()
@@ -77,7 +78,8 @@ def report(
         counted = {row[:2] for each in databases.values() for row in log_rows.rows(each, "totals")}
         if camera is not None and camera not in (cameras := sorted({name for name, _ in counted})):
             raise InputError(f"there is no camera {camera!r} in the log; it has {', '.join(cameras) or 'none'}")
-        types = {kind for name, kind in counted if camera in (None, name)}
+        current = {camera} if camera else configured  # the log may also hold cameras that are gone, such as the demo
+        types = {kind for name, kind in counted if name in current or not current}
         table = tables.TABLES[of or ("zones" if "enter" in types and "cross" not in types else "lines")]
         rows = logs.joined(table, databases, span, periods)
         for prefix, database in databases.items() if plot else ():

@@ -11,6 +11,7 @@ import click
 
 from codebook.errors import InputError
 from tracker.cli.shared import PATH, check_apart, parse_box, progress, source_options
+from tracker.compiling import saying_if_slow
 from tracker.video.options import SourceOptions
 
 if TYPE_CHECKING:
@@ -94,7 +95,8 @@ def track(
         check_classes([model.name for model in chosen], named_classes(places, {}))
     tunings = loaded.tunings(name, [model.name for model in chosen]) if config else None
     counts = bool(events or (render and (places.lines or places.zones)))
-    warm_up(chosen, counts or bool(places.masks))
+    with saying_if_slow(lambda notice: click.echo(notice, err=True) if os.isatty(2) else None):
+        warm_up(chosen, counts or bool(places.masks))
     settings = dataclasses.replace(ONE_TARGET if starts else Settings(rate=options.rate), adapt=adapt)
     pipeline, failure = Pipeline(chosen, settings, Counter(places), counts, tunings=tunings), None
     pipeline.tracker.attend_to(known_places)

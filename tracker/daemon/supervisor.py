@@ -15,6 +15,7 @@ import zmq
 
 from codebook.errors import InputError
 from tracker.alerts.store import Raised
+from tracker.compiling import saying_if_slow
 from tracker.config.loading import Config, check_reloadable
 from tracker.config.plan import Plan
 from tracker.daemon.launcher import Launcher
@@ -181,7 +182,8 @@ class Supervisor:
 
     def _adopt(self, plans: dict[str, Plan]) -> int:
         """Restart only the cameras that cannot switch to their new plan. Returns how many start afresh."""
-        self._launcher.prepare(list(plans.values()))
+        with saying_if_slow(log.info):
+            self._launcher.prepare(list(plans.values()))
         old = {name: worker for name, worker in self._workers.items() if name in plans}
         kept = {name for name, worker in old.items() if worker.plan.can_switch_to(plans[name])}
         continued = {

@@ -32,7 +32,13 @@ def colour(track_id: int) -> list[float]:
 
 
 def _label(image: Image, text: str, x: int, y: int, paint: list[float]) -> None:
-    cv2.putText(image, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, max(0.5, len(image) / 900), paint, 1, cv2.LINE_AA)
+    """On a dark patch, so that it can be read over anything, and moved or shrunk to fit the picture."""
+    (height, width), font, scale = image.shape[:2], cv2.FONT_HERSHEY_SIMPLEX, max(0.5, len(image) / 900)
+    scale *= min(1, 0.95 * width / max(1, cv2.getTextSize(text, font, scale, 1)[0][0]))
+    (across, above), below = cv2.getTextSize(text, font, scale, 1)
+    x, y = max(0, min(x, width - across)), max(above, min(y, height - below))
+    image[y - above : y + below, x : x + across] //= 3
+    cv2.putText(image, text, (x, y), font, scale, paint, 1, cv2.LINE_AA)
 
 
 def draw_boxes(image: Image, boxes: Boxes, labels: list[str], paints: list[list[float]], bold: list[bool]) -> Image:
@@ -65,14 +71,15 @@ def draw_places(image: Image, places: Places, figures: dict[tuple[str, str], str
         for name, place in getattr(places, kind).items():
             points = (np.array(place.points) * (size - 1)).round().astype(np.int32)
             cv2.polylines(image, [points], kind != "lines", paint, 2, cv2.LINE_AA)
-            middle = points.mean(0)
+            middle, is_below = points.mean(0), False
             if kind == "lines":
                 across, down = (points[1] - points[0]) / max(1.0, float(np.linalg.norm(points[1] - points[0])))
                 tip = middle + 30 * np.array([down, -across])
                 cv2.arrowedLine(
                     image, middle.astype(int).tolist(), tip.astype(int).tolist(), paint, 2, cv2.LINE_AA, tipLength=0.3
                 )
-            x, y = (middle + np.array([6, -12])).clip((0, 16), (0.8 * size[0], size[1])).astype(int).tolist()
+                is_below = across > 0  # clear of the arrow
+            x, y = (middle + np.array([10, 22 if is_below else -12])).astype(int).tolist()
             _label(image, f"{name} {figures.get((kind, name), '')}", x, y, paint)
 
 

@@ -1,6 +1,7 @@
 """The HTTP server."""
 
 import hmac
+import logging
 import threading
 import time
 from typing import Any
@@ -21,6 +22,7 @@ from tracker.web.daemon import Daemon
 from tracker.web.metrics import Metrics
 from tracker.web.snapshots import Snapshots
 
+log = logging.getLogger(__name__)
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -108,3 +110,4 @@ def serve(daemon: Daemon) -> None:
     except (OSError, ValueError) as error:
         raise InputError(f"cannot listen on {web.bind}: {getattr(error, 'strerror', error)}") from None
     threading.Thread(target=server.run, daemon=True).start()
+    log.info("the page is at http://%s", web.bind)
