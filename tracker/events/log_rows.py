@@ -60,6 +60,11 @@ def latest_time(database: sqlite3.Connection) -> float | None:
     return None if latest is None else float(latest)
 
 
+def count_since(database: sqlite3.Connection, time: float, most: int) -> int:
+    query = "SELECT count(*) FROM (SELECT 1 FROM events WHERE time >= ? LIMIT ?)"
+    return int(database.execute(query, (time, most)).fetchone()[0])
+
+
 def after(database: sqlite3.Connection, camera: str, sequence: int, limit: int) -> list[Fields]:
     query = "SELECT body FROM events WHERE camera = ? AND sequence > ? ORDER BY sequence LIMIT ?"
     return [msgpack.unpackb(body) for (body,) in database.execute(query, (camera, sequence, limit))]

@@ -88,7 +88,7 @@ async function offerBoxes() {
 async function load() {
   const [wanted, text, began] = [query(), asked, performance.now()];
   due = Infinity;
-  const report = await ask("report", wanted, { patience: 60000 }).catch((error) => ({ error }));
+  const report = await ask("report", wanted, { patience: 300000 }).catch((error) => ({ error }));
   if (text !== asked) return;
   due = performance.now() + Math.max(REFRESH, report.error ? 0 : REST * (performance.now() - began));
   if (!wanted.box) {
