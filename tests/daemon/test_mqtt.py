@@ -7,7 +7,7 @@ import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from harness.programs import free_port, listening, program, wait_for
+from harness.programs import free_port, houghtrack, listening, program, succeed, wait_for
 
 
 @pytest.fixture
@@ -104,6 +104,21 @@ def test_alerts_wait_for_an_absent_broker_through_a_restart(run, broker, passing
     ]
     pictures = [each.payload for each in heard if each.topic.endswith("/picture")]
     assert pictures[-1] == stored[-1].with_suffix(".jpg").read_bytes()
+
+
+def test_a_test_alert_reaches_the_broker_or_says_that_it_did_not(broker, tmp_path):
+    (port, start), path, rule = broker, tmp_path / "c.toml", '[alerts.a]\ncamera = "yard"\non = "cross"'
+    latest = start()
+    path.write_text(config(port, "demo:") + rule)
+    assert succeed("test-alert", "a", path) == "mqtt: the broker took it\n"
+    assert json.loads(wait_for(lambda: latest.get("houghtrack/box/yard/alert")))["text"] == "this is a test"
+    assert latest.keys() == {"houghtrack/box/yard/alert", "houghtrack/box/yard/picture"}
+    path.write_text(config(port, "demo:", "Zq9wrong") + rule)
+    failed = houghtrack("test-alert", "a", path)
+    assert (failed.returncode, failed.stdout + failed.stderr) == (
+        1,
+        "mqtt: the broker cannot be reached, or refused it\n",
+    )
 
 
 def test_a_refused_login_is_logged_without_the_password(run, broker, passing):

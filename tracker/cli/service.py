@@ -5,7 +5,9 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -134,22 +136,27 @@ def keygen(name: Path) -> None:
 @click.argument("name")
 @click.argument("config", type=PATH, default=DEFAULT_CONFIG)
 def test_alert(name: str, config: Path) -> None:
-    """Send a test, with a picture of the demo, to each receiver of the alert NAME in CONFIG."""
+    """Send a test, with a picture of the demo, to each receiver of the alert NAME in CONFIG, and to its broker."""
     from tracker.alerts.receivers import receivers_of
     from tracker.alerts.store import Alert, new_id
     from tracker.config.loading import load
+    from tracker.daemon.sinks import mqtt
     from tracker.video import demo, drawing
 
     loaded, now, failed = load(config), time.time(), False
     if name not in loaded.alerts:
         raise InputError(f"{config}: has no alert {name!r}; it has {', '.join(loaded.alerts) or 'none'}")
-    if not (receivers := receivers_of(name, loaded.receivers(name))):
+    if not (receivers := receivers_of(name, loaded.receivers(name))) and not loaded.mqtt:
         raise InputError(f"[alerts.{name}]: has no receiver; give it notify")
     rule = loaded.alerts[name]
     alert = Alert(id=new_id(now), rule=name, camera=rule.camera, time=now, text="this is a test")
-    for receiver in receivers:
-        taken = receiver.send(alert, drawing.jpeg(demo.DEMO.render(5)) if rule.picture else None)
-        click.echo(f"{receiver.title} {'took it' if taken else 'cannot be reached, or refused it'}")
+    jpeg = drawing.jpeg(demo.DEMO.render(5)) if rule.picture else None
+    senders: dict[str, Callable[[Alert, bytes | None], bool]] = {each.title: each.send for each in receivers}
+    if loaded.mqtt:
+        senders[mqtt.Bridge.title] = partial(mqtt.send_test, loaded.mqtt, loaded.mqtt.secret(loaded.folder))
+    for title, send in senders.items():
+        taken = send(alert, jpeg)
+        click.echo(f"{title} {'took it' if taken else 'cannot be reached, or refused it'}")
         failed |= not taken
     sys.exit(int(failed))
 

@@ -60,6 +60,43 @@ def _device(camera: str, identifier: str) -> dict[str, Any]:
     return {"identifiers": [identifier], "name": camera, "model": "houghtrack"}
 
 
+def _node(settings: Mqtt) -> str:
+    return settings.node or re.sub(r"[^a-zA-Z0-9_-]", "_", socket.gethostname())
+
+
+def _start(client: Client, settings: Mqtt, password: str | None) -> None:
+    client.username_pw_set(settings.user, password)
+    if settings.tls:
+        client.tls_set()
+    client.connect_async(settings.host, settings.port or (8883 if settings.tls else 1883), 30)
+    client.loop_start()
+
+
+def _alert_text(alert: Alert) -> str:
+    return json.dumps({key: getattr(alert, key) for key in ("id", "rule", "camera", "time", "text", "event")})
+
+
+def _is_acknowledged(sent: MQTTMessageInfo) -> bool:
+    with suppress(RuntimeError, ValueError):  # the connection has just broken, or the queue is full
+        sent.wait_for_publish(PATIENCE)
+        return sent.is_published()
+    return False
+
+
+def send_test(settings: Mqtt, password: str | None, alert: Alert, jpeg: bytes | None) -> bool:
+    """Whether it was taken. A running daemon keeps its connection, and nothing is retained."""
+    client, is_connected = Client(CallbackAPIVersion.VERSION2), threading.Event()
+    client.on_connect = lambda *_: is_connected.set()
+    _start(client, settings, password)
+    topic, is_taken = f"houghtrack/{_node(settings)}/{alert.camera}", False
+    if is_connected.wait(PATIENCE) and client.is_connected():
+        if jpeg:
+            client.publish(f"{topic}/picture", jpeg)
+        is_taken = _is_acknowledged(client.publish(f"{topic}/alert", _alert_text(alert), 1))
+    client.disconnect()
+    return is_taken
+
+
 class Bridge:
     """The client has a thread of its own, so a slow or absent broker holds nothing up."""
 
@@ -67,7 +104,7 @@ class Bridge:
 
     def __init__(self, settings: Mqtt, password: str | None) -> None:
         self._discovery = settings.discovery
-        self._node = settings.node or re.sub(r"[^a-zA-Z0-9_-]", "_", socket.gethostname())
+        self._node = _node(settings)
         self._online = f"houghtrack/{self._node}/online"
         self._descriptions: dict[str, str] = {}
         self._states: dict[str, str | bytes] = {}  # each camera's, and its latest picture
@@ -75,17 +112,13 @@ class Bridge:
         self._lock, self._is_connected = threading.Lock(), threading.Event()
         self._offered: dict[str, MQTTMessageInfo] = {}  # by its id, the latest alert
         client = self._client = Client(CallbackAPIVersion.VERSION2, f"houghtrack-{self._node}")
-        client.username_pw_set(settings.user, password)
-        if settings.tls:
-            client.tls_set()
         client.will_set(self._online, "offline", 1, retain=True)
         client.max_queued_messages_set(MAX_QUEUED)
         client.reconnect_delay_set(1, 10)
         client.on_connect = lambda _client, _data, _flags, reason, _properties: self._connected(reason)
         client.on_disconnect = lambda *_: self._is_connected.clear()
         client.on_connect_fail = lambda *_: log.warning("mqtt: the broker cannot be reached, or its certificate is bad")
-        client.connect_async(settings.host, settings.port or (8883 if settings.tls else 1883), 30)
-        client.loop_start()
+        _start(client, settings, password)
 
     def _connected(self, reason: Any) -> None:
         if reason.is_failure:
@@ -154,12 +187,8 @@ class Bridge:
         if alert.id not in self._offered or self._offered[alert.id].rc:
             if jpeg and alert.camera in self._pictured:
                 self._retain(self._topic(alert.camera, "picture"), jpeg)
-            fields = {key: getattr(alert, key) for key in ("id", "rule", "camera", "time", "text", "event")}
-            self._offered = {alert.id: self._client.publish(self._topic(alert.camera, "alert"), json.dumps(fields), 1)}
-        with suppress(RuntimeError, ValueError):  # the connection has just broken, or events fill the queue
-            self._offered[alert.id].wait_for_publish(PATIENCE)
-            return self._offered[alert.id].is_published()
-        return False
+            self._offered = {alert.id: self._client.publish(self._topic(alert.camera, "alert"), _alert_text(alert), 1)}
+        return _is_acknowledged(self._offered[alert.id])
 
     def _retain(self, topic: str, payload: str | bytes) -> None:
         with self._lock:
