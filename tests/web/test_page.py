@@ -227,6 +227,27 @@ def test_reports_join_the_logs_of_other_boxes_and_name_one_that_is_missing(serve
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
+def test_the_request_that_waits_on_the_login_dialog_is_not_given_up(serve, page, standing):
+    """A browser without a screen has no dialog, so the requests are held here as it would hold them."""
+    _, port = serve(standing)
+    held, given_up = [], []
+    page.goto(f"http://127.0.0.1:{port}/#view=alerts")
+    expect(page.locator("#no-alerts")).to_be_visible()
+
+    def hold(route):
+        held.append(route)
+        if len(held) == 2:  # it asks without a login, to learn whether the daemon is there
+            route.fulfill(status=401)
+
+    page.route(re.compile("/api/cameras"), hold)
+    expect(page.locator("#fault")).to_contain_text("Log in again")
+    page.on("requestfailed", given_up.append)
+    page.wait_for_timeout(7000)
+    assert (len(held), given_up) == (3, [])
+    held[2].continue_()
+    expect(page.locator("#fault")).to_be_hidden()
+
+
 def test_other_sites_pages_are_shut_out(serve, standing):
     daemon, port = serve(standing)
     before = daemon.config.read_text()

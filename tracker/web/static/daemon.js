@@ -1,6 +1,7 @@
 // Asking the daemon, and what is known of its cameras.
 
 const PATIENCE = 4000; // milliseconds
+const LOGGED_OUT = "The password is no longer accepted. Log in again, or reload the page.";
 
 export const known = { cameras: [], fault: null };
 
@@ -10,20 +11,25 @@ export function address(path, query = {}) {
 }
 
 export async function ask(path, query = {}, { patience = PATIENCE, ...options } = {}) {
-  const response = await fetch(address(path, query), { signal: AbortSignal.timeout(patience), ...options }).catch(() => {
-    throw new Error("The daemon does not answer.");
+  if (known.fault === LOGGED_OUT && patience) throw new Error(LOGGED_OUT);
+  const signal = patience ? AbortSignal.timeout(patience) : null;
+  const response = await fetch(address(path, query), { signal, ...options }).catch((cause) => {
+    throw new Error("The daemon does not answer.", { cause });
   });
-  if (response.status === 401) throw new Error("The password is no longer accepted. Reload the page to log in.");
+  if (response.status === 401) throw new Error(LOGGED_OUT);
   const answer = await response.json().catch(() => ({ error: `The daemon cannot be reached (${response.status}).` }));
   if (answer.error) throw new Error(answer.error);
   return answer;
 }
 
+// A request waits while the browser asks for a login, and giving up on it would close that dialog.
 export async function loadCameras() {
   try {
-    Object.assign(known, { cameras: await ask("cameras"), fault: null });
+    Object.assign(known, { cameras: await ask("cameras", {}, known.fault === LOGGED_OUT ? { patience: 0 } : {}), fault: null });
   } catch (error) {
     known.fault = error.message;
+    if (error.cause?.name !== "TimeoutError") return;
+    known.fault = await ask("cameras", {}, { credentials: "omit", patience: 1000 }).then(() => null, ({ message }) => message);
   }
 }
 
