@@ -99,6 +99,14 @@ def test_a_replaced_url_gets_what_waited_and_the_others_do_not_get_it_again(stor
     assert len(working.posts) == 2
 
 
+def test_an_alert_that_is_raised_just_before_a_stop_is_still_sent(store, opened, hooks, monkeypatch):
+    monkeypatch.setattr("tracker.alerts.outbox.GRACE", 30)
+    outbox = opened(hooks[0].url)
+    alert = post(outbox)
+    outbox.close()
+    assert (len(hooks[0].posts), store.load(alert).owed) == (1, [])
+
+
 def test_a_renamed_rule_still_delivers_and_a_removed_one_owes_nothing(store, opened, hooks):
     for hook in hooks:
         hook.up = False

@@ -79,6 +79,11 @@ def test_a_stay_goes_on_through_a_restart_and_counts_if_its_end_was_not_seen(tmp
     assert not file.exists()
 
 
+def test_a_clock_that_a_reboot_set_back_does_not_hold_an_alert_up(tmp_path):
+    assert watch([("person", 200, 1000, 1009)], tmp_path / "w.json", 1000, 1002, after=5) == []
+    assert [alert.time for alert in watch([("person", 200, 0, 9)], tmp_path / "w.json", 0, 9, after=5)] == [5]
+
+
 @pytest.mark.parametrize("content", ["", "{", '{"version": 2, "entries": []}'])
 def test_a_file_of_waiting_alerts_that_cannot_be_read_stops_no_new_one(tmp_path, content):
     (file := tmp_path / "w.json").write_text(content)

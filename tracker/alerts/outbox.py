@@ -14,6 +14,7 @@ from tracker.alerts.store import MAX_ALERTS, Alert, AlertStore
 
 log = logging.getLogger(__name__)
 FIRST_WAIT, LONGEST_WAIT = 1.0, 30.0  # seconds between tries
+GRACE = 2.0  # seconds
 WITH_PICTURE = 3  # failures in a row, after which the text alone is tried too
 
 
@@ -72,7 +73,11 @@ class Outbox:
             self.saver.prune(spared=set(self._waiting()))
 
     def close(self) -> None:
+        """Receivers that work get a moment to take what waits, since the next start may be far off."""
         with self._changed:
+            self._changed.wait_for(
+                lambda: all(each in self._failing for each, queue in self._queues.items() if queue), GRACE
+            )
             self._queues = {}
             self._changed.notify_all()
         self.saver.close()
@@ -111,6 +116,7 @@ class Outbox:
             with self._changed:
                 if is_retired():
                     return
+                self._changed.notify_all()
                 if taken:
                     self._failing.discard(fingerprint)
                     if alert in queue:  # unless a reload took it away meanwhile

@@ -71,7 +71,7 @@ class Waiting:
                 entry.event.get(each) == event.get(each) for each in ("zone", "class")
             )
             if is_alike and key in self._recalled and counter.stay(entry.event.get("visit")) is None:
-                return self._entries.pop(key).since
+                return min(self._entries.pop(key).since, float(event["time"]))  # a reboot may set the clock back
         return float(event["time"])
 
 
