@@ -76,7 +76,7 @@ def show_report(page: Page, field: str, label: str) -> None:
 
 
 def views(address: str, cpu: Callable[[], float]) -> None:
-    """The CPU is the supervisor's, which serves them."""
+    """The CPU is that of the supervisor, which serves them, and of the processes that make its reports."""
     for path in ("health", "metrics", "api/lessons?camera=c0", "api/heat.png?camera=c0&days=30"):
         with timed(f"`/{path}`", cpu), urlopen(address + path) as response:
             response.read()
@@ -110,7 +110,7 @@ def daemon(folder: Path, scale: int) -> None:
             running.until("status/c0", lambda body: not body["trouble"])
             for line in ("check", "test-alert a", f"listen {running.endpoint} --count 1"):
                 run(folder, line)
-            views(f"http://127.0.0.1:{port}/", lambda: sum(psutil.Process(running.process.pid).cpu_times()[:2]))
+            views(f"http://127.0.0.1:{port}/", lambda: sum(psutil.Process(running.process.pid).cpu_times()[:4]))
 
 
 def main(scale: str = "1", *chosen: str) -> None:

@@ -216,6 +216,8 @@ def test_reports_join_the_logs_of_other_boxes_and_name_one_that_is_missing(serve
             "yard, gate: 1 person forward, 0 person backward",
         ]
     )
+    page.locator("#charts canvas").last.scroll_into_view_if_needed()
+    wait_for(lambda: page.locator("#charts canvas").last.evaluate("canvas => Chart.getChart(canvas)?.width"))
     expect(page.locator("#period")).to_contain_text(re.compile("Latest from south: .* Feb 1971"))
     with page.expect_download() as download:
         page.get_by_role("link", name="Download CSV").click()

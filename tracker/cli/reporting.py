@@ -1,5 +1,6 @@
 """The `report` command."""
 
+import gc
 import sys
 from datetime import datetime
 from pathlib import Path
@@ -70,6 +71,7 @@ def report(
 
     if scene and not plot:
         raise InputError("--scene needs --plot")
+    gc.disable()  # it would walk every visit again and again, and free nothing
     paths, inputs, configured = logs_of(sources or (DEFAULT_CONFIG,))
     check_apart([*inputs, scene], [csv, plot])
     span = Span(unix_seconds(since or datetime.min), unix_seconds(until or datetime.max), camera)

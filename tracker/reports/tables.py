@@ -8,6 +8,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from datetime import datetime
+from functools import cache
 from itertools import accumulate, chain
 from typing import Literal, NamedTuple, TextIO
 
@@ -143,6 +144,7 @@ TABLES: dict[Subject, Table] = {
 
 
 def write_csv(table: Table, periods: Periods, rows: Rows, file: TextIO) -> None:
+    @cache
     def text(value: str) -> str:
         """A spreadsheet would run a cell that starts like a formula, and many split cells at ; and tabs too."""
         return re.sub(r"""(^|[;\t\r\n])(?=[\s"]*[=+@-])""", r"\1'", value)

@@ -27,7 +27,7 @@ const REST = 100; // times as long as a report took, so that an open page costs 
 
 let asked = null; // the query, as text
 let drawn = null; // and the report
-let charts = [];
+const charts = new Map(); // by canvas, how to draw each
 let due = Infinity; // when to ask again
 let isSubjectChosen = false;
 let boxes = null; // the names of the others
@@ -55,16 +55,28 @@ function chart(report, place, rows, kind) {
   const y = { stacked, beginAtZero: true, title: { display: true, text: kind.unit }, ticks: stacked ? { precision: 0 } : {} };
   const scales = { x: { stacked, ticks: { maxRotation: 0, autoSkipPadding: 16 } }, y };
   const options = { animation: false, maintainAspectRatio: false, interaction: { mode: "index", intersect: false }, scales };
-  return new Chart(canvas, { type: kind.type, data: { labels: report.labels, datasets }, options });
+  charts.set(canvas, { type: kind.type, data: { labels: report.labels, datasets }, options });
+  inSight.observe(canvas);
 }
+
+// Dozens of long charts would freeze the page for seconds, so each is drawn when it is about to be seen.
+const inSight = new IntersectionObserver(
+  (entries) => {
+    for (const { target, isIntersecting } of entries) {
+      if (isIntersecting && charts.has(target) && !Chart.getChart(target)) new Chart(target, charts.get(target));
+    }
+  },
+  { rootMargin: "100%" },
+);
 
 function show(report, { of, box } = {}) {
   const content = JSON.stringify([report?.labels, report?.rows]);
   if (drawn === content) return;
   drawn = content;
-  for (const each of charts) each.destroy();
+  for (const canvas of charts.keys()) Chart.getChart(canvas)?.destroy();
+  charts.clear();
+  inSight.disconnect();
   $("charts").replaceChildren();
-  charts = [];
   if (!report) return;
   const places = new Map();
   for (const row of report.rows) {
@@ -72,9 +84,9 @@ function show(report, { of, box } = {}) {
     (places.get(title) ?? places.set(title, []).get(title)).push(row);
   }
   const together = box && places.size > 1 ? CHARTS[of].filter(({ type }) => type === "bar") : [];
-  charts = together.map((kind) => chart(report, "All together", report.rows, kind));
+  for (const kind of together) chart(report, "All together", report.rows, kind);
   for (const title of [...places.keys()].sort().slice(0, MAX_PLACES)) {
-    charts.push(...CHARTS[of].map((kind) => chart(report, title, places.get(title), kind)));
+    for (const kind of CHARTS[of]) chart(report, title, places.get(title), kind);
   }
   if (places.size > MAX_PLACES) $("charts").append(make("p", {}, `The CSV has all ${places.size} places.`));
 }
