@@ -1,4 +1,4 @@
-"""Two million frames through the daemon, with outages and reloads. It needs mediamtx and ffmpeg.
+"""Five million frames through the daemon, with outages and reloads. It needs mediamtx and ffmpeg.
 
 Small videos at a high frame rate make this minutes of work, not days. Most frames are decoded and not analysed.
 """
@@ -13,7 +13,7 @@ from harness.servers import RtspServer
 from harness.videos import encode
 from tracker.video.demo import DEMO
 
-FRAMES, RATE, FILES, STREAMS = 2_000_000, 500, 16, 2
+FRAMES, RATE, FILES, STREAMS = 5_000_000, 500, 16, 2
 CYCLE = 25.0  # seconds, with one outage and two reloads in each
 
 

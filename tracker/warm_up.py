@@ -17,15 +17,14 @@ CREDULOUS = Settings(
     max_targets=6,
     tiles_a_second=0.0,
     floor=1e-9,
-    candidate_score=1e-9,
+    weak=1e-9,
     birth_score=-9.0,
     strong=0.0,
     miss_density=1e-30,
-    glance_score=0.0,
     confirming_confidence=-99.0,
-    least_confidence_confirmed=-99.0,
+    least_confidence=-99.0,
 )
-INCREDULOUS = Settings(floor=0.99, candidate_score=0.99)
+INCREDULOUS = Settings(floor=0.99, weak=0.99)
 CORNER = (0, 0), (0.01, 0), (0, 0.01)
 PLACES = Places({"line": Line(points=CORNER[1:])}, {"zone": Zone(points=CORNER)}, {"mask": Mask(points=CORNER)})
 

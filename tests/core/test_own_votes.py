@@ -9,7 +9,7 @@ from scipy.ndimage import map_coordinates
 from codebook.detection.descriptor import Windows
 from tests.references import seeded, shared, some_boxes
 from tracker.core import colour_votes, locating, particles, patch_votes
-from tracker.core.judge import crowded
+from tracker.core.judge import overlapped
 from tracker.core.patch_votes import PARTS, Patches, PatchModel
 from tracker.core.target import NO_BOXES
 
@@ -106,10 +106,6 @@ def test_a_sudden_change_is_normal(random):
     assert_allclose(density, [stats.norm(0, (0.2, 0.1)).pdf(shift[:2] / 100).prod(), 0])
 
 
-def test_nested_means_mostly_within_a_larger_box(random):
+def test_the_overlapped_share_adds_up_what_each_other_box_covers(random):
     boxes = some_boxes(random, 40)
-    areas = boxes[:, 2:].prod(1)
-    expected = ((shared(boxes, boxes) > 0.75 * areas[:, None]) & (areas > 1.5 * areas[:, None])).any(1)
-    assert_allclose(
-        [crowded(box, boxes) for box in boxes], np.column_stack([shared(boxes, boxes).sum(1) / areas, expected])
-    )
+    assert_allclose([overlapped(box, boxes) for box in boxes], shared(boxes, boxes).sum(1) / boxes[:, 2:].prod(1))

@@ -24,7 +24,7 @@ def glance(
 
     def may_wait(target: Target, is_alone: bool) -> bool:
         waited = time - target.measured_at
-        if is_alone and waited < 1.01 * settings.glance and target.score > settings.glance_score:
+        if is_alone and waited < 1.01 * settings.glance and target.score > settings.birth_score:
             return True
         is_sure = target.confidence > settings.greatest_confidence / 2
         is_recent = waited < WHILE_STILL * settings.glance

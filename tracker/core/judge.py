@@ -15,7 +15,6 @@ from tracker.core.target import State, Target
 
 STANDS_OUT = 0.4  # the share of a box that must be foreground, for the whole bonus
 CROWDED = 0.4  # and that others must overlap, for none
-NESTED = 0.75  # and that must lie within a larger one
 ENOUGH_PIXELS = 0.85  # of a usual object's size, at the finest scale
 # A verdict of the exemplars costs several close-ups, so they are asked sparingly.
 BURST = 30  # verdicts that may be saved up
@@ -29,7 +28,7 @@ class Context(NamedTuple):
 
     stands_out: float  # from the background, from 0 to 1
     crowding: float  # by other targets, from 0 to 1
-    penalty: float  # for being crowded, nested or small
+    penalty: float  # for being crowded or small
 
     def adjustment(self, support: float, settings: Settings) -> float:
         """What is added to the class's score."""
@@ -83,12 +82,10 @@ class Judge:
     def context(self, box: Box, others: Boxes) -> Context:
         """For a box among these other targets."""
         object_class, settings = self._model.object_class, self._settings
-        overlap, is_nested = crowded(box, others)
-        crowding = min(1.0, overlap / CROWDED)
+        crowding = min(1.0, overlapped(box, others) / CROWDED)
         enough = ENOUGH_PIXELS * object_class.finest * smallness(self._picture.width, self._picture.height)
         too_small = max(0, math.log2(enough / scale_of(box, object_class.usual)))
         penalty = settings.penalty_if_crowded * crowding + settings.penalty_if_small * too_small
-        penalty += settings.penalty_if_nested if is_nested else 0
         return Context(min(1.0, self._background.share(box) / STANDS_OUT), crowding, penalty)
 
     def _support(self, box: Box) -> float:
@@ -96,10 +93,9 @@ class Judge:
 
 
 @kernel
-def crowded(box: Box, others: Boxes) -> tuple[float, bool]:
-    """The share of a box that others overlap, and whether it lies within a larger one as that object's part would."""
-    area, overlap, is_nested = box[2] * box[3], 0.0, False
+def overlapped(box: Box, others: Boxes) -> float:
+    """The share of a box that others overlap."""
+    shared = 0.0
     for other in others:
-        overlap += shared_area(box, other) / area
-        is_nested |= bool(other[2] * other[3] > 1.5 * area and shared_area(box, other) > NESTED * area)
-    return overlap, is_nested
+        shared += shared_area(box, other)
+    return float(shared / (box[2] * box[3]))

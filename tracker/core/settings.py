@@ -17,14 +17,12 @@ class Settings:
     tiles_a_second: float = 25.0  # at most; a camera that moves gets more
     busy_rate: float = 9.0  # how many times a second a tile with unexplained motion is wanted
     sweep: float = 10.0  # how long a tile without motion waits, at least
-    candidate_score: float = 0.24  # in a tile, to earn a close-up
 
     # Detecting
     floor: float = 0.15  # a lower maximum is not noticed
-    weak: float = 0.28  # a lower one can only go on with a target that predicts it well
+    weak: float = 0.26  # a lower one earns no close-up, and can only go on with a target that predicts it well
     strong: float = 0.36  # a higher one teaches instance models, hides what is behind it, and can end a hidden spell
     glance: float = 0.2  # for how long a lone target may go by its own colours, with no close-up
-    glance_score: float = 0.6  # if its last detection scored so much
 
     # Judging. A detection's score is adjusted by these.
     exemplars: bool = True  # otherwise everything counts as having the usual support
@@ -33,18 +31,14 @@ class Settings:
     bonus_if_foreground: float = 0.3  # for what stands out from the background
     penalty_if_small: float = 0.6  # for each octave by which it has too few pixels
     penalty_if_crowded: float = 0.18  # for what other targets overlap
-    penalty_if_nested: float = 0.2  # for what lies within another target's box
 
-    # Starting and confirming. A target's confidence is the sum of its adjusted scores, each less a penalty.
-    birth_score: float = 0.48  # once adjusted
-    penalty_tentative: float = 0.51
-    penalty_confirmed: float = 0.41
+    # Starting and confirming. A target's confidence adds up by how much its adjusted scores beat those that it needs.
+    birth_score: float = 0.5  # that it needs to start, and until it is confirmed
+    keeping_score: float = 0.41  # and afterwards
     penalty_if_missed: float = 0.3  # for a frame in which a tentative target is not detected
-    penalty_if_own: float = 0.15  # for one in which only a target's own votes find it
     confirming_confidence: float = 0.2
     greatest_confidence: float = 1.5
-    least_confidence_tentative: float = -0.2  # at which a target ends
-    least_confidence_confirmed: float = -0.5
+    least_confidence: float = -0.35  # at which a target ends
 
     # Associating
     miss_density: float = 0.022  # the evidence that a detection must beat, or the target counts as missed

@@ -13,6 +13,7 @@ from tracker.core.motion_model import MotionModel
 MEASURED = np.eye(4, 8)  # a detection gives the four values, and not their rates
 DOUBT = 0.1  # in heights
 GROWING_TIME = 1.0  # seconds for which a size is taken to go on changing
+MOVING_TIME = 2.0  # and a place, so that the box of what a user chose does not sail away once that is lost
 
 
 @lru_cache(64)
@@ -78,4 +79,5 @@ def extrapolate(state: Array, elapsed: float) -> Box:
     x, y, width, height, across, down, widening, growth = state
     width = max(width + widening * min(elapsed, GROWING_TIME), width / 2, 1.0)
     height = max(height + growth * min(elapsed, GROWING_TIME), height / 2, 1.0)
-    return np.array([x + across * elapsed - width / 2, y + down * elapsed - height / 2, width, height])
+    moving = min(elapsed, MOVING_TIME)
+    return np.array([x + across * moving - width / 2, y + down * moving - height / 2, width, height])

@@ -17,7 +17,7 @@ from tracker.core.settings import Settings
 from tracker.core.smoother import Smoother
 
 NO_BOXES = np.empty((0, 4))
-SETTLED, AT_REST = 10, 0.2  # detections; heights a second
+SETTLED, AT_REST = 10, 0.08  # detections; heights a second
 HIDDEN_WANDER = 0.7  # of the usual, or a hidden target's cloud would soon spread over strangers
 SLOWING_AFTER = 1.0  # seconds unseen, from which a target is expected to lose speed
 
@@ -116,8 +116,8 @@ class Target:
     def add_score(self, score: float, adjustment: float, settings: Settings) -> None:
         self.score, self.detections = score, self.detections + 1
         self.mean_score = self.mean_score + 0.2 * (score - self.mean_score) if self.mean_score else score
-        penalty = settings.penalty_confirmed if self.state is State.CONFIRMED else settings.penalty_tentative
-        self.confidence = min(self.confidence + score + adjustment - penalty, settings.greatest_confidence)
+        needed = settings.keeping_score if self.state is State.CONFIRMED else settings.birth_score
+        self.confidence = min(self.confidence + score + adjustment - needed, settings.greatest_confidence)
 
     def rescale(self, factors: Vector) -> None:
         self.smoother.rescale(factors)

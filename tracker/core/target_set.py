@@ -133,8 +133,9 @@ class TargetSet:
                 target, picture, detections.close_ups.at(n), self.seen_boxes, self._time, self.settings
             ):
                 self.seen_boxes = np.vstack([self.seen_boxes, target.box])
-                if not target.is_of_no_class:
-                    target.confidence += min(-LEAST_LOSS, self._adjustment(target) - self.settings.penalty_if_own)
+                if not target.is_of_no_class:  # its own votes count as a weak maximum of the class's
+                    gain = self.settings.weak + self._adjustment(target) - self.settings.keeping_score
+                    target.confidence += min(-LEAST_LOSS, gain)
         return matches
 
     def _start(self, detections: Detections, matches: list[Match]) -> list[Match]:
@@ -203,9 +204,7 @@ class TargetSet:
             return unseen < settings.keep or not settings.births
         # Only a recent prediction is good enough to show that it has walked out of the picture.
         walked_out = unseen > LOST_AFTER and target.exposed <= 1 and not self._is_in_picture(target.box)
-        confirmed = target.state is State.CONFIRMED
-        least = settings.least_confidence_confirmed if confirmed else settings.least_confidence_tentative
-        return not walked_out and unseen <= settings.keep and target.confidence > least
+        return not walked_out and unseen <= settings.keep and target.confidence > settings.least_confidence
 
     def _is_in_picture(self, box: Box) -> bool:
         x, y, w, h = box.tolist()

@@ -173,7 +173,7 @@ class Tracker:
             groups.setdefault(targets.model.descriptor.graph, []).append(targets)
         searches = []
         for sets in groups.values():
-            sought = [Sought(each.model, self.priors[each.model.name], each.settings.candidate_score) for each in sets]
+            sought = [Sought(each.model, self.priors[each.model.name], each.settings.weak) for each in sets]
             searches.append((Search(sought, *self._size, self.difference, self._settings), sets))
         return searches
 

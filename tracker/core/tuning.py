@@ -27,11 +27,9 @@ class Tuning(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
         lower = 0.0 if self.sensitivity is None else SCORE_RANGE * (self.sensitivity - 0.5)
         return replace(
             settings,
-            candidate_score=settings.candidate_score - lower / 2,
             weak=settings.weak - lower / 2,
             birth_score=settings.birth_score - lower,
-            penalty_tentative=settings.penalty_tentative - lower,
-            penalty_confirmed=settings.penalty_confirmed - lower / 2,
+            keeping_score=settings.keeping_score - lower / 2,
             min_size=settings.min_size if self.min_size is None else self.min_size,
             max_size=settings.max_size if self.max_size is None else self.max_size,
             keep=settings.keep if self.hold is None else self.hold,
