@@ -223,3 +223,10 @@ def test_a_chosen_person_is_followed_without_adaptation_too(person):
         if n == 0:
             tracker.follow(picture, PASSING.truth(0)[0], 0.0)
     assert tracks[0].box == pytest.approx(PASSING.truth(1.9)[0], abs=12)
+
+
+@pytest.mark.parametrize(("newcomer", "ids"), [((0.38, RED), 1), ((0.38, BLUE), 2), ((0.29, YELLOW), 2)])
+def test_an_id_goes_back_to_who_had_it_and_not_to_a_stranger_in_their_place(person, newcomer, ids):
+    first = Walker(((0, 0.3, 0.8), (2, 0.5, 0.8)), 0.38, RED)
+    second = Walker(((6, 0.52, 0.8), (8, 0.7, 0.8)), *newcomer)
+    assert quality(play(person, SyntheticScene((first, second), 8)))[1] == ids

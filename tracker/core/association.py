@@ -24,8 +24,10 @@ LEAST_APPEARANCE = 0.02  # colours alone cannot cut the odds further, for a targ
 YOUNG = 5  # detections
 PART = 0.6  # what it counts for to lie wholly within a box, beside an IoU
 KNOWN = 3  # updates after which an instance model can find its target again
-RETURN_SLACK = 0.08  # how far below its usual share a lost target's may be, in a new one that is taken for it
-COURSE_SLACK = 0.2  # and in one that is on its course, which may still be half hidden
+RETURN_SLACK = 0.09  # how far below its usual share a lost target's may be, in a new one that is taken for it
+COURSE_SLACK = 0.22  # and in one that is on its course, which may still be half hidden
+LEAST_USUAL = 0.63  # a lower usual share is taken as this, or one whose entries never set it apart would claim anybody
+SIZE_SLACK = 0.3  # the slack that is lost for each unit of the log of the ratio of their heights
 ON_COURSE = 0.5, 0.25  # across and down, in its size
 
 
@@ -172,6 +174,8 @@ def reidentify(new: Target, targets: list[Target], settings: Settings) -> Target
             continue
         if (on_course := is_on_course(old, new, settings)) or could_have_reached(old, new):
             slack = COURSE_SLACK if on_course else RETURN_SLACK
-            if (merit := old.instance.share_of(new.instance) - old.instance.usual_share + slack) > best_merit:
+            slack -= SIZE_SLACK * abs(np.log(new.box[3] / old.last_box[3]))
+            usual = max(old.instance.usual_share, LEAST_USUAL)
+            if (merit := old.instance.share_of(new.instance) - usual + slack) > best_merit:
                 best, best_merit = old, merit
     return best
