@@ -5,6 +5,7 @@ import math
 import sys
 import time
 import timeit
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -125,6 +126,21 @@ def vehicles(images: Path) -> None:
         row(f"vehicle, from {least} pixels", curve.average_precision, f"{curve.objects} boxes in {len(held)} images")
 
 
+def kinds(images: Path) -> None:
+    """What one close-up makes of each held-out vehicle's labelled box. A track adds up many."""
+    model, told = Model.load("vehicle"), Counter[tuple[str, str]]()
+    assert model.kinds
+    for entry in read_dataset(images / "pool/model-labelled.json").entries:
+        if entry.path.name.startswith(HELD_OUT):
+            picture = Picture.from_bgr(load(entry, ()).image)
+            for mark in (mark for mark in entry.marks if mark.name in VEHICLES and not mark.ignored):
+                box = np.array(mark.box, float)
+                chances = model.kinds.probabilities(model.look_closely(picture, box[None]).at(0), box)
+                told[mark.name, model.object_class.kinds[chances.argmax()]] += 1
+    for name in VEHICLES:
+        row(f"{name}, taken for", *(f"{kind}: {told[name, kind]}" for kind in VEHICLES))
+
+
 def scaling(images: Path) -> None:
     coco = json.loads((images / "pool/model-labelled.json").read_text())
     order = np.random.default_rng(0).permutation(len(coco["images"]))
@@ -142,5 +158,5 @@ def scaling(images: Path) -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[2:] or ["motorbikes", "hashing", "uiuc", "twenty", "vehicles", "scaling"]:
+    for part in sys.argv[2:] or ["motorbikes", "hashing", "uiuc", "twenty", "vehicles", "kinds", "scaling"]:
         globals()[part](Path(sys.argv[1]))
