@@ -6,25 +6,20 @@ import tarfile
 import tempfile
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import click
 import cv2
-import numpy as np
-import torch
 
 from codebook.detection.descriptor import Descriptor
-from recipes.batches import Crops
 from recipes.build import build, calibration_windows, sample_crops, without_exemplars
-from recipes.completion import completed
-from recipes.curriculum import Curriculum
 from recipes.cutouts import cut_outs
-from recipes.fit import Networks, Schedule, fit
-from recipes.labeller import Labeller
-from recipes.photos import SOURCES, Photo, Source, load_photos, read_sources
+from recipes.fit import Schedule, fit
+from recipes.metric import train_strong
+from recipes.photos import SOURCES, load_photos, read_sources
 from recipes.strong import export_strong
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
+FOR_STRONG = 0.2  # the strong descriptor's share of the time
 
 
 def fetch(origin: str, folder: Path) -> None:
@@ -41,48 +36,33 @@ def fetch(origin: str, folder: Path) -> None:
         Path(scratch, "files").rename(folder)
 
 
-def labelled_photos(folder: Path, source: Source, device: torch.device) -> list[Photo]:
-    """The labelling model is slow, so its proposals are kept beside the folder."""
-    if source.git and not folder.exists():
-        fetch(source.git, folder)
-    photos, kept = load_photos(folder, source), folder.with_suffix(".npz")
-    proposals = dict(np.load(kept)) if kept.exists() else {}
-    if new := {photo.name: photo.levels[0] for photo in photos if photo.name not in proposals}:
-        proposals |= zip(new, Labeller(device).propose(list(new.values())), strict=True)
-        np.savez(kept, **proposals)
-    return [completed(photo, proposals[photo.name]) for photo in photos]
-
-
 @click.command(help=__doc__)
 @click.argument("images", type=FOLDER)
 @click.argument("output", type=FOLDER)
 @click.option("--sources", type=click.Path(exists=True, path_type=Path), default=SOURCES, help="The list of sets.")
-@click.option("--minutes", default=600.0, show_default=True, help="For how long to train.")
-@click.option("--resume", type=float, help="Take OUTPUT/network.pt back to this share of the schedule.")
-@click.option("--size", default=3, show_default=True, help="Of a batch, in about 35 crops.")
-@click.option("--processes", default=1, show_default=True, help="How many make crops.")
-@click.option("--device", default="cpu", show_default=True, type=torch.device, help="PyTorch's name for it.")
+@click.option("--minutes", default=110.0, show_default=True, help="For how long to train.")
+@click.option("--processes", default=2, show_default=True, help="How many train at once, on shared weights.")
+@click.option("--resume", default=0.0, help="Go on from OUTPUT/network.pt, at this share of the schedule.")
 @click.option("--bfloat16", is_flag=True, help="Compute in it, which is faster only on a processor that has it.")
-@click.option("--crops", "count", default=30_000, show_default=True, help="How many the exemplars are chosen from.")
-def main(images: Path, output: Path, sources: Path, resume: float | None, count: int, **options: Any) -> None:
+@click.option("--crops", default=30_000, show_default=True, help="How many the exemplars are chosen from.")
+def main(
+    images: Path, output: Path, sources: Path, minutes: float, processes: int, resume: float, bfloat16: bool, crops: int
+) -> None:
     cv2.setNumThreads(1)
-    schedule, checkpoint = Schedule(**options), output / "network.pt"
+    sets = read_sources(sources)
     for folder in (images, output):
         folder.mkdir(parents=True, exist_ok=True)
-    sets = read_sources(sources)
-    photos = [photo for name in sets for photo in labelled_photos(images / name, sets[name], schedule.device)]
-    crops = Crops(photos, cut_outs(photos), Curriculum(photos))
-    samples, networks = sample_crops(crops), Networks()
+    for name, source in sets.items():
+        if source.git and not (images / name).exists():
+            fetch(source.git, images / name)
+    photos = load_photos(images, sets)
+    cutouts = cut_outs(photos)
+    schedule = Schedule((1 - FOR_STRONG) * minutes, processes, resume, bfloat16)
+    network, samples = fit(photos, cutouts, schedule, output / "network.pt"), sample_crops(photos, cutouts)
     windows = calibration_windows(samples)
-    if checkpoint.exists():
-        networks.load_state_dict(torch.load(checkpoint))
-    else:
-        networks.fit_hashes(windows)
-    if resume is not None:
-        networks.done.fill_(resume)
-    fit(networks, crops, schedule, checkpoint)
-    strong = Descriptor(export_strong(networks.strong.descriptor, windows))
-    build(without_exemplars(networks.quick, windows), strong, islice(samples, count), output)
+    models = without_exemplars(network, windows)
+    strong = train_strong(models, windows, samples, FOR_STRONG * minutes, bfloat16)
+    build(models, Descriptor(export_strong(strong, windows)), islice(samples, crops), output)
 
 
 if __name__ == "__main__":

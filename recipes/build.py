@@ -9,7 +9,7 @@ from random import Random
 import numpy as np
 import torch
 
-from codebook.arrays import Pixels
+from codebook.arrays import Array, Pixels
 from codebook.detection.descriptor import Descriptor
 from codebook.detection.exemplars import Exemplars, as_words
 from codebook.detection.kinds import KindVotes
@@ -17,25 +17,24 @@ from codebook.detection.model import Model
 from codebook.detection.shared import Shared
 from codebook.detection.voting import Codebook
 from codebook.imaging.patches import BOX_TERMS
-from recipes.batches import Crops
 from recipes.classes import CLASSES
 from recipes.crops import Crop, make_crop
-from recipes.curriculum import LAYOUTS
 from recipes.exemplars import gather, make_examples, make_exemplars
 from recipes.export import export_descriptor
+from recipes.fit import BATCHES, Curriculum
 from recipes.network import BOX_GAIN, VOTE_GAIN, Network, Votes
+from recipes.photos import Photo
 
 CROP_SHAPE = 144, 144
 CALIBRATION = 400  # crops that set the descriptors' ranges
 SCENERY = 300  # crops without objects, which every class that users train has as background
 
 
-def sample_crops(crops: Crops) -> Iterator[Crop]:
+def sample_crops(photos: list[Photo], cutouts: list[Array], seed: int = 0) -> Iterator[Crop]:
     """Without end. The rarer classes get a turn of their own."""
-    random = Random(0)
-    for layout in cycle((LAYOUTS[0], LAYOUTS[0], LAYOUTS[3])):
-        spot = crops.curriculum.spot(layout._replace(shape=CROP_SHAPE), random)
-        yield make_crop(crops.photos, crops.cutouts, spot, CROP_SHAPE)
+    curriculum = Curriculum(photos, Random(seed))
+    for batch in cycle((BATCHES[0], BATCHES[0], BATCHES[3])):
+        yield make_crop(photos, cutouts, curriculum.spot(batch._replace(shape=CROP_SHAPE)), CROP_SHAPE)
 
 
 def calibration_windows(crops: Iterator[Crop]) -> Pixels:

@@ -1,61 +1,121 @@
-"""What the strong descriptor is trained for: the exemplar detector's rule, that a patch's nearest neighbour decides.
+"""Training the strong descriptor for the exemplar detector's own rule: a patch's nearest neighbour decides.
 
-It learns from objects and from the votes' false alarms, by neighbourhood components analysis (Goldberger et al.).
+It learns from close-ups of objects and of the votes' false alarms, by neighbourhood components analysis (Goldberger et
+al.). Its codes must also still give back the backbone's features, or they would not serve a class that a user trains.
 """
 
+import time
+from collections.abc import Iterator
+from copy import deepcopy
+from itertools import islice, takewhile
 from typing import NamedTuple
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
-from codebook.imaging.patches import BOX_UNIT, STRIDE
-from recipes.network import Votes, voters
+from codebook.arrays import Pixels
+from codebook.detection.model import Model
+from codebook.detection.object_class import ObjectClass
+from codebook.imaging.windows import cut
+from codebook.training.patch_places import inside, patch_middles, roughly_centred
+from recipes.crops import Crop
+from recipes.exemplars import Case, Cases, gather
+from recipes.fit import soft_bits
+from recipes.optimiser import Optimiser
+from recipes.strong import BITS, Strong
 
+HALF_BATCH = 32  # objects, and as many false alarms
+CROPS_AT_ONCE = 100
 SOFTNESS = 2.0  # bits: how much farther than the nearest neighbour one may be, and count a third as much
 NEAR = 0.22  # in a box's sides: how far apart two patches may lie in their objects, for their hypotheses to agree
 BITS_A_LOGIT = 5.0  # by which patches must be nearer the class, to multiply the odds of an object by e
+GENERAL_WEIGHT = 3.0
+MUON_RATE = 0.01  # the backbone's weights are large
 
 
-class Cases(NamedTuple):
-    """Boxes of one class in a batch: first its objects, and then false alarms."""
-
-    cells: Tensor  # the crop, row and column
-    terms: Tensor  # of the box, seen from there
-    objects: int
-
-
-class Patches(NamedTuple):
-    """Those inside the cases' boxes, in the same order."""
-
-    bits: Tensor
-    cases: Tensor  # the number of each one's case
-    places: Tensor  # where it is in that box, in the box's sides
+class CloseUps(NamedTuple):
+    pixels: Tensor
+    in_box: Tensor  # [close-up, row, column]
+    places: Tensor  # for each patch in a box, where it is in its object, in the object's sides
+    are_objects: Tensor  # [close-up]
 
 
-def patches_of(cases: Cases, bits: Tensor, votes: Votes) -> Patches:
-    """`bits` are those of each case's crop."""
-    numbers = torch.arange(len(bits), device=bits.device)
-    around = voters(bits, torch.column_stack([numbers, cases.cells[:, 1:]]), votes.reach)
-    down, across = (STRIDE * (torch.arange(side, device=bits.device) - side // 2) for side in votes.reach)
-    middles, terms = torch.stack(torch.meshgrid(across, down, indexing="xy"), 2), cases.terms[:, None, None]
-    places = (middles - BOX_UNIT * terms[..., :2]) / (votes.size * terms[..., 2:4].exp())
-    chosen = ((places.abs() < 0.5).all(3) & (around[..., 0] != 0)).flatten().nonzero()[:, 0]
-    around, places = around.flatten(0, 2), places.flatten(0, 2)
-    return Patches(around.index_select(0, chosen), chosen // middles[..., 0].numel(), places[chosen])
+def close_ups(
+    objects: list[Case], alarms: list[Case], object_class: ObjectClass, random: np.random.Generator
+) -> CloseUps:
+    pixels, in_box, places, cells = [], [], [], object_class.close_up
+    for picture, box, seen_as, _ in objects + alarms:
+        placements = roughly_centred(seen_as[None], object_class, cells, random)
+        middles = patch_middles(cells, placements[0])
+        pixels.append(cut(picture, placements, cells, levelled=True)[0])
+        in_box.append(inside(middles, seen_as[None]))
+        places.append((middles[in_box[-1]] - box[:2]) / box[2:])
+    return CloseUps(
+        torch.from_numpy(np.stack(pixels)),
+        torch.from_numpy(np.stack(in_box)),
+        torch.from_numpy(np.vstack(places, dtype=np.float32)),
+        torch.arange(len(pixels)) < len(objects),
+    )
 
 
-def neighbour_losses(patches: Patches, cases: Cases) -> tuple[Tensor, Tensor]:
-    """For the verdict on each case, and for each patch's hypothesis. The other crops' patches are the exemplars."""
-    crops, count = cases.cells[patches.cases, 0], int((patches.cases < cases.objects).sum())
-    nearness = (patches.bits @ patches.bits.T).float() / (2 * SOFTNESS)
-    nearness = nearness.masked_fill(crops[:, None] == crops, -1e4)
-    of_class, of_background = nearness.split([count, len(crops) - count], 1)
-    to_class = of_class.logsumexp(1)
-    leads = SOFTNESS * (to_class - of_background.logsumexp(1))
-    zeros = leads.new_zeros(len(cases.cells))
-    sums, sizes = (zeros.index_add(0, patches.cases, each) for each in (leads, torch.ones_like(leads)))
-    are_objects = torch.arange(len(sums), device=sums.device) < cases.objects
-    verdicts = functional.binary_cross_entropy_with_logits(sums / sizes.clamp(1) / BITS_A_LOGIT, are_objects.float())
-    apart = torch.cdist(patches.places[:count], patches.places[:count]).float() / NEAR
-    return verdicts, (to_class[:count] - (of_class[:count] - apart**2).logsumexp(1)).mean()
+def batches(models: list[Model], crops: Iterator[Crop]) -> Iterator[CloseUps]:
+    """Each is of one class, whose turn comes when enough of both sorts have been found."""
+    waiting, random = [Cases([], []) for _ in models], np.random.default_rng(0)
+    while some := list(islice(crops, CROPS_AT_ONCE)):
+        for model, pool, found in zip(models, waiting, gather(models, some), strict=True):
+            for old, new in zip(pool, found, strict=True):
+                old[:] = (old + new)[-8 * HALF_BATCH :]
+                old[:] = [old[n] for n in random.permutation(len(old))]
+            while min(map(len, pool)) >= HALF_BATCH:
+                objects, alarms = ([cases.pop() for _ in range(HALF_BATCH)] for cases in pool)
+                yield close_ups(objects, alarms, model.object_class, random)
+
+
+def neighbour_losses(bits: Tensor, batch: CloseUps) -> tuple[Tensor, Tensor]:
+    """For the verdict on each close-up, and for each patch's hypothesis. The other close-ups are the exemplars."""
+    owners = batch.in_box.nonzero()[:, 0]
+    of_object = batch.are_objects[owners]
+    count = int(of_object.sum())  # the objects' patches come first
+    nearness = (bits @ bits.T).float() / 2 / SOFTNESS
+    nearness = nearness.masked_fill(owners[:, None] == owners, -1e4)
+    to_class, to_background = nearness[:, :count].logsumexp(1), nearness[:, count:].logsumexp(1)
+    leads = SOFTNESS * (to_class - to_background)
+    mean_leads = torch.zeros(len(batch.pixels)).index_add(0, owners, leads) / batch.in_box.sum((1, 2)).clamp(1)
+    verdicts = functional.binary_cross_entropy_with_logits(mean_leads / BITS_A_LOGIT, batch.are_objects.float())
+    apart = torch.cdist(batch.places[:count], batch.places[:count]).float() / NEAR
+    to_same_place = (nearness[:count, :count] - apart**2).logsumexp(1)
+    return verdicts, (to_class[:count] - to_same_place).mean()
+
+
+def train_strong(models: list[Model], windows: Pixels, crops: Iterator[Crop], minutes: float, bfloat16: bool) -> Strong:
+    """`models` give the false alarms, and the general features are those that vary most in the `windows`."""
+    network, decoder = Strong(), nn.Linear(BITS, BITS)
+    network.fit_hash(windows)
+    teacher = deepcopy(network).requires_grad_(False)
+    decoder.weight.data, decoder.bias.data = 0.8 * torch.eye(BITS), torch.zeros(BITS)
+    learners = nn.ModuleList([network, decoder])
+    optimiser, precision = Optimiser(learners, MUON_RATE), torch.autocast("cpu", torch.bfloat16, bfloat16)
+    end, mean = time.time() + 60 * minutes, torch.zeros(3)
+    for step, batch in enumerate(batches(models, takewhile(lambda _: time.time() < end, crops)), 1):
+        left = max(0.0, end - time.time()) / 60 / minutes
+        with precision:
+            at_8 = network.early(batch.pixels)
+            features = [each.features(at_8).float() for each in (network, teacher)]
+        shades, general = (
+            each.hash(x).permute(0, 2, 3, 1) for each, x in zip((network, teacher), features, strict=True)
+        )
+        bits = soft_bits(shades, hard=True)
+        forgetting = functional.mse_loss(decoder(bits), general)
+        with precision:
+            verdicts, hypotheses = neighbour_losses(bits[batch.in_box], batch)
+        parts = torch.stack([verdicts, 0.2 * hypotheses, GENERAL_WEIGHT * forgetting])
+        learners.zero_grad()
+        parts.sum().backward()
+        with precision:
+            optimiser.step(min(step / 20, left))
+        mean += (parts.detach() - mean) / min(50, step)
+        if step % 50 == 0:
+            print(f"batch {step}, {1 - left:.0%}: verdicts, hypotheses, general {mean.numpy().round(3)}", flush=True)
+    return network

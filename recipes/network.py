@@ -1,4 +1,4 @@
-"""The quick descriptor and every class's votes as one network, so that they are learned together.
+"""The descriptor and every class's votes as one network, so that they are learned together.
 
 The descriptor starts from MobileNetV4's small convolutional model (Qin et al.), as trained on ImageNet by timm.
 """
@@ -9,7 +9,6 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from codebook.detection.object_class import ObjectClass
 from codebook.imaging.patches import BOX_TERMS, CHANNELS, GREY
 from recipes.classes import CLASSES, KINDS
 from recipes.depthwise import Depthwise
@@ -22,7 +21,6 @@ VOTE_GAIN, BOX_GAIN = 0.1, 0.02  # so that one learning rate suits every weight
 # The backbone has channels that are nearly always silent, and that its batch norms amplify a thousandfold when they are
 # not. Eight bits cannot hold that, so the amplification is bounded.
 EPSILON, MAX_GAIN, MAX_SPREAD = 1e-2, 25.0, 4.0
-SOFT_NOISE, HARD_NOISE = 1.0, 0.08  # added to what each bit is the sign of
 Tensors = dict[str, Tensor]
 
 
@@ -42,13 +40,15 @@ class Layer(nn.Module):
         return self.convolution.weight * gain.view(-1, 1, 1, 1), self.norm.bias - gain * self.norm.running_mean
 
     def _convolved(self, x: Tensor, filters: Tensor, bias: Tensor) -> Tensor:
-        if self.convolution.groups > 1 and x.is_cpu:
+        if self.convolution.groups > 1:
             return Depthwise.apply(x, filters, bias, self.convolution.stride[0])
-        like = self.convolution
-        return functional.conv2d(x, filters, bias, like.stride, like.padding, groups=like.groups)
+        return functional.conv2d(x, filters, bias, self.convolution.stride, self.convolution.padding)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.norm(self.convolution(x)) if self.norm.training else self._convolved(x, *self.folded())
+        if self.norm.training:
+            x = self.norm(self._convolved(x, self.convolution.weight, torch.zeros_like(self.norm.bias)))
+        else:
+            x = self._convolved(x, *self.folded())
         return x.relu_() if self.relu else x
 
 
@@ -114,14 +114,6 @@ class Block(nn.Module):
         return x + self.layers(x) if self.skip else self.layers(x)
 
 
-def soft_bits(shades: Tensor, hard: bool) -> Tensor:
-    """Noise makes small values useless, so the descriptor learns to give clear signs."""
-    soft = torch.tanh(shades + (HARD_NOISE if hard else SOFT_NOISE) * (2 * torch.rand_like(shades) - 1))
-    if not hard:
-        return soft
-    return soft + (soft.sign() - soft).detach()  # the true signs go forward, and the soft ones' gradient comes back
-
-
 def joined(fine: Tensor, coarse: Tensor) -> Tensor:
     return fine + functional.interpolate(coarse, fine.shape[2:])
 
@@ -162,56 +154,36 @@ class Descriptor(nn.Module):
 class Votes(nn.Module):
     """One class's codebook. Tensors are indexed by the voter's place round the centre."""
 
-    def __init__(self, object_class: ObjectClass) -> None:
+    def __init__(self, reach: tuple[int, int]) -> None:
         super().__init__()
-        self.reach = reach = object_class.reach
-        self.size = nn.Buffer(torch.tensor(object_class.size), persistent=False)
+        self.reach = reach
         self.votes = nn.Parameter(torch.randn(*reach, BITS) * 0.02)
         self.box_votes = nn.Parameter(torch.zeros(*reach, BITS, BOX_TERMS + len(KINDS)))
         self.bias = nn.Parameter(torch.tensor(-4.0))
         self.box_bias = nn.Parameter(torch.tensor([0, 0, -0.3, -0.1, -2.0, -2.0, 0, 0, 0]))
 
-    def boxes(self, bits: Tensor, cells: Tensor) -> Tensor:
-        """For each cell, the box's terms and then the log-odds of each kind."""
-        gathered = voters(bits, cells, self.reach).flatten(1)
-        return (gathered @ self.box_votes.flatten(0, 2)).float() * BOX_GAIN + self.box_bias
-
-
-def voters(bits: Tensor, cells: Tensor, reach: tuple[int, int]) -> Tensor:
-    """The bits of the patches round each cell, which is a crop, a row and a column. Those outside the crop are 0."""
-    (tall, wide), (crop, row, column) = reach, cells.T[..., None, None]
-    padded = functional.pad(bits, (0, 0, wide // 2, wide // 2, tall // 2, tall // 2))
-    rows, columns = (
-        row + torch.arange(tall, device=bits.device)[:, None],
-        column + torch.arange(wide, device=bits.device),
-    )
-    numbers = (crop * padded.shape[1] + rows) * padded.shape[2] + columns
-    return padded.flatten(0, 2).index_select(0, numbers.flatten()).view(len(cells), tall, wide, BITS)
-
-
-class Classes(nn.ModuleList):
-    """Every class's codebook."""
-
-    def __init__(self) -> None:
-        super().__init__(Votes(each) for each in CLASSES)
-
     def scores(self, bits: Tensor) -> Tensor:
-        """The voting images, as log-odds by crop, class, row and column."""
-        tall, wide = (max(each.reach[axis] for each in self) for axis in range(2))
-        filters = []
-        for each in self:
-            above, beside = (tall - each.reach[0]) // 2, (wide - each.reach[1]) // 2
-            filters.append(functional.pad(each.votes, (0, 0, beside, beside, above, above)))
-        summed = functional.conv2d(bits.permute(0, 3, 1, 2), torch.stack(filters).permute(0, 3, 1, 2), padding="same")
-        return summed.float() * VOTE_GAIN + torch.stack([each.bias for each in self]).view(-1, 1, 1)
+        tall, wide = self.reach
+        cast = self.votes.flip(0, 1).flatten(0, 1) @ bits.flatten(1, 2).transpose(1, 2)
+        summed = functional.fold(cast.float(), bits.shape[1:3], self.reach, padding=(tall // 2, wide // 2))
+        return summed[:, 0] * VOTE_GAIN + self.bias
+
+    def boxes(self, bits: Tensor, crop: Tensor, row: Tensor, column: Tensor) -> Tensor:
+        """For each given cell, the box's terms and then the log-odds of each kind."""
+        (tall, wide), (_, height, width, _) = self.reach, bits.shape
+        rows = (row[:, None] + torch.arange(tall) - tall // 2)[:, :, None]
+        columns = (column[:, None] + torch.arange(wide) - wide // 2)[:, None]
+        inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
+        voters = (crop[:, None, None] * height + rows.clamp(0, height - 1)) * width + columns.clamp(0, width - 1)
+        gathered = bits.flatten(0, 2).index_select(0, voters.flatten()) * inside.view(-1, 1)
+        return (gathered.view(len(crop), -1) @ self.box_votes.flatten(0, 2)).float() * BOX_GAIN + self.box_bias
 
 
 class Network(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.descriptor = Descriptor().to(memory_format=torch.channels_last)
-        self.classes = Classes()
-        # Codes that can give back a patch's colour, texture and general features still tell one individual from
-        # another, and serve classes that users train.
-        self.looks, self.general = nn.Linear(BITS, 32), nn.Linear(BITS, BITS)
+        self.classes = nn.ModuleList(Votes(each.reach) for each in CLASSES)
+        # Codes that can give back a patch's colour and texture still tell one individual from another.
+        self.looks = nn.Linear(BITS, 32)
         self.usual_looks = nn.BatchNorm1d(32, affine=False, momentum=0.01)

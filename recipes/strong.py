@@ -1,6 +1,6 @@
 """The strong descriptor: the first three stages of an ImageNet ResNet-18 (He et al.), hashed to bits.
 
-It is trained to tell objects from what the votes mistake for them (`metric.py`).
+`metric.py` trains its last stage and its hash, to tell objects from what the votes mistake for them.
 """
 
 import io
@@ -19,9 +19,10 @@ from torch.nn import functional
 
 from codebook.arrays import Array, Pixels
 from codebook.imaging.patches import CHANNELS, GREY
-from recipes.network import BITS, INPUT_STEP, Classes, Tensors, packed_filters, pretrained
+from recipes.network import INPUT_STEP, Tensors, packed_filters, pretrained
 
 BACKBONE = "timm/resnet18.a1_in1k"
+BITS = 128
 
 
 class Block(nn.Module):
@@ -58,43 +59,29 @@ class Strong(nn.Module):
         blocks = [Block(weights, f"layer{n}.{k}", 2 if n > 1 and not k else 1) for n in (1, 2, 3) for k in (0, 1)]
         self.to_8, self.to_16 = nn.Sequential(*blocks[:4]), nn.Sequential(*blocks[4:])
         self.hash = nn.Conv2d(128 + 256, BITS, 1)
-        self.stem.requires_grad_(False)
+        for frozen in (self.stem, self.to_8):
+            frozen.requires_grad_(False)
         self.eval().to(memory_format=torch.channels_last)
 
-    def features(self, pixels: Tensor) -> Tensor:
-        """Of packed windows."""
-        at_8 = self.to_8(functional.max_pool2d(self.stem((pixels.float() - GREY).permute(0, 3, 1, 2)), 3, 2, 1))
+    def early(self, pixels: Tensor) -> Tensor:
+        """The second stage's features, of packed windows."""
+        return self.to_8(functional.max_pool2d(self.stem((pixels.float() - GREY).permute(0, 3, 1, 2)), 3, 2, 1))
+
+    def features(self, at_8: Tensor) -> Tensor:
         return patch_features(at_8, self.to_16(at_8))
 
-    def shades(self, pixels: Tensor) -> Tensor:
-        """What each bit is the sign of, as [window, row, column, bit]."""
-        features = self.features(pixels).float()
-        with torch.autocast(pixels.device.type, enabled=False):  # the hash takes a large mean away
-            return self.hash(features).permute(0, 2, 3, 1)
-
     def forward(self, pixels: Tensor) -> Tensor:
-        return ((self.hash(self.features(pixels)) > 0).to(torch.uint8) * GREY).permute(0, 2, 3, 1)
+        return ((self.hash(self.features(self.early(pixels))) > 0).to(torch.uint8) * GREY).permute(0, 2, 3, 1)
 
     @torch.no_grad()
     def fit_hash(self, windows: Pixels) -> None:
         """Make the bits keep as much as they can of these windows' features. Each then varies by about 1."""
-        features = [self.features(batch) for batch in torch.from_numpy(windows).split(20)]
+        features = [self.features(self.early(batch)) for batch in torch.from_numpy(windows).split(20)]
         samples = torch.cat(features).permute(0, 2, 3, 1).flatten(0, 2)[::3]
         matrix = projection(samples - samples.mean(0))
         matrix /= (samples @ matrix).std(0)
         self.hash.weight.copy_(matrix.T[..., None, None])
         self.hash.bias.copy_(-samples.mean(0) @ matrix)
-
-
-class StrongNetwork(nn.Module):
-    """The strong descriptor, with what only its training needs."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.descriptor = Strong()
-        self.classes = Classes()  # votes of its own give every patch something to learn from
-        self.general = nn.Linear(BITS, BITS)  # gives back the backbone's features, for classes that users train
-        self.general.weight.data, self.general.bias.data = 0.8 * torch.eye(BITS), torch.zeros(BITS)
 
 
 def projection(samples: Tensor) -> Tensor:
