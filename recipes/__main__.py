@@ -16,7 +16,7 @@ from recipes.cutouts import cut_outs
 from recipes.fit import Schedule, fit
 from recipes.metric import train_strong
 from recipes.photos import SOURCES, load_photos, read_sources
-from recipes.strong import export_strong
+from recipes.strong import Strong, export_strong
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 FOR_STRONG = 0.2  # the strong descriptor's share of the time
@@ -61,8 +61,11 @@ def main(
     network, samples = fit(photos, cutouts, schedule, output / "network.pt"), sample_crops(photos, cutouts)
     windows = calibration_windows(samples)
     models = without_exemplars(network, windows)
-    strong = train_strong(models, windows, samples, FOR_STRONG * minutes, bfloat16)
-    build(models, Descriptor(export_strong(strong, windows)), islice(samples, crops), output)
+    backbone = Strong()
+    backbone.fit_hash(windows)
+    trained = train_strong(models, backbone, samples, FOR_STRONG * minutes, bfloat16)
+    strong, general = (Descriptor(export_strong(each, windows)) for each in (trained, backbone))
+    build(models, strong, general, islice(samples, crops), output)
 
 
 if __name__ == "__main__":

@@ -9,12 +9,12 @@ from random import Random
 import numpy as np
 import torch
 
-from codebook.arrays import Array, Pixels
+from codebook.arrays import Array, Pixels, Words
 from codebook.detection.descriptor import Descriptor
 from codebook.detection.exemplars import Exemplars, as_words
 from codebook.detection.kinds import KindVotes
 from codebook.detection.model import Model
-from codebook.detection.shared import Shared
+from codebook.detection.shared import General, Shared
 from codebook.detection.voting import Codebook
 from codebook.imaging.patches import BOX_TERMS
 from recipes.classes import CLASSES
@@ -68,17 +68,18 @@ def without_exemplars(network: Network, windows: Pixels) -> list[Model]:
     ]
 
 
-def share(quick: Descriptor, strong: Descriptor, crops: list[Crop]) -> Shared:
-    empty = np.stack([crop.pixels for crop in crops if not crop.labels and crop.absent.all()][:SCENERY])
-    background = [as_words(strong.encode(window[None]))[0, ::2, ::2].reshape(-1, strong.bits // 64) for window in empty]
-    return Shared(quick, strong, quick.encode(empty), np.vstack(background))
+def some_patches(descriptor: Descriptor, windows: Pixels) -> Words:
+    codes = (as_words(descriptor.encode(window[None]))[0, ::2, ::2] for window in windows)
+    return np.vstack([each.reshape(-1, descriptor.bits // 64) for each in codes])
 
 
-def build(models: list[Model], strong: Descriptor, crops: Iterator[Crop], folder: Path) -> None:
+def build(models: list[Model], strong: Descriptor, general: Descriptor, crops: Iterator[Crop], folder: Path) -> None:
     """Give the models their exemplars, and save them."""
-    first = list(islice(crops, 8 * SCENERY))
-    shared = share(models[0].descriptor, strong, first)
+    first, quick = list(islice(crops, 8 * SCENERY)), models[0].descriptor
+    empty = np.stack([crop.pixels for crop in first if not crop.labels and crop.absent.all()][:SCENERY])
+    shared = Shared(quick, strong, quick.encode(empty), some_patches(strong, empty))
     shared.save(folder)
+    General(general, some_patches(general, empty)).save(folder)
     for voter, cases in zip(models, gather(models, chain(first, crops)), strict=True):
         model = replace(voter, exemplar_descriptor=strong, exemplars=Exemplars.none(strong.bits))
         exemplars, examples = make_exemplars(model, cases, shared.background[::4]), make_examples(model, cases)

@@ -1,7 +1,7 @@
 """Training the strong descriptor for the exemplar detector's own rule: a patch's nearest neighbour decides.
 
 It learns from close-ups of objects and of the votes' false alarms, by neighbourhood components analysis (Goldberger et
-al.). Its codes must also still give back the backbone's features, or they would not serve a class that a user trains.
+al.). Its codes must also still give back the backbone's features, or they would not serve a user's lessons.
 """
 
 import time
@@ -15,7 +15,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from codebook.arrays import Pixels
 from codebook.detection.model import Model
 from codebook.detection.object_class import ObjectClass
 from codebook.imaging.windows import cut
@@ -89,11 +88,10 @@ def neighbour_losses(bits: Tensor, batch: CloseUps) -> tuple[Tensor, Tensor]:
     return verdicts, (to_class[:count] - to_same_place).mean()
 
 
-def train_strong(models: list[Model], windows: Pixels, crops: Iterator[Crop], minutes: float, bfloat16: bool) -> Strong:
-    """`models` give the false alarms, and the general features are those that vary most in the `windows`."""
-    network, decoder = Strong(), nn.Linear(BITS, BITS)
-    network.fit_hash(windows)
-    teacher = deepcopy(network).requires_grad_(False)
+def train_strong(models: list[Model], start: Strong, crops: Iterator[Crop], minutes: float, bfloat16: bool) -> Strong:
+    """`models` give the false alarms, and `start`, which is left as it is, the general features."""
+    network, decoder = deepcopy(start), nn.Linear(BITS, BITS)
+    teacher = deepcopy(start).requires_grad_(False)
     decoder.weight.data, decoder.bias.data = 0.8 * torch.eye(BITS), torch.zeros(BITS)
     learners = nn.ModuleList([network, decoder])
     optimiser, precision = Optimiser(learners, MUON_RATE), torch.autocast("cpu", torch.bfloat16, bfloat16)

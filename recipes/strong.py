@@ -1,6 +1,7 @@
 """The strong descriptor: the first three stages of an ImageNet ResNet-18 (He et al.), hashed to bits.
 
-`metric.py` trains its last stage and its hash, to tell objects from what the votes mistake for them.
+`metric.py` trains its last stage and its hash, to tell objects from what the votes mistake for them. Before that,
+it is the general descriptor.
 """
 
 import io

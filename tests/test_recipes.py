@@ -65,6 +65,7 @@ def test_the_recipe_fetches_trains_and_exports_the_network_that_it_trained(torch
     models = [Model.load(name) for name in ("person", "vehicle", "cycle", "animal")]
     assert (tmp_path / "images/fetched/a.json").is_file()
     assert len({id(model.descriptor) for model in models}) == 1
+    assert len(shared.general.__wrapped__().background) == len(shared.shared.__wrapped__().background) > 0
     network = Network()
     network.load_state_dict(torch.load(tmp_path / "network.pt"))
     assert all(votes.box_votes.any() for votes in network.classes)  # they start at zero
@@ -120,7 +121,8 @@ def test_training_the_strong_descriptor_lowers_that_loss(torch, monkeypatch):
     def loss_after(steps):
         torch.manual_seed(0)
         monkeypatch.setattr(metric, "batches", lambda *_: [batch] * steps)
-        network = metric.train_strong([], batch.pixels.numpy(), iter(()), 99, False)
+        (backbone := metric.Strong()).fit_hash(batch.pixels.numpy())
+        network = metric.train_strong([], backbone, iter(()), 99, False)
         return metric.neighbour_losses((network(batch.pixels) > 0)[batch.in_box] * 2.0 - 1, batch)[0]
 
     assert loss_after(8) < 0.8 * loss_after(0)

@@ -1,4 +1,4 @@
-"""The two descriptors that the packaged classes share with those that users train, and scenery that they described."""
+"""The descriptors that classes share, and scenery that they described."""
 
 from functools import cache
 from pathlib import Path
@@ -12,12 +12,12 @@ from codebook.detection.descriptor import Descriptor, shared_descriptor
 
 FORMAT = archive.Header("houghtrack descriptors", 1)
 FOLDER = Path(__file__).parent.with_name("models")
-NAME = "shared/descriptors.npz"
+NAME, GENERAL_NAME = "shared/descriptors.npz", "shared/general.npz"
 
 
 class Shared(NamedTuple):
-    quick: Descriptor  # for votes
-    strong: Descriptor  # for exemplars
+    quick: Descriptor  # for the votes of every class
+    strong: Descriptor  # for the packaged classes' exemplars
     scenery: Codes  # windows without objects, by the quick descriptor
     background: Words  # patches of the same, by the strong one
 
@@ -25,6 +25,23 @@ class Shared(NamedTuple):
         (folder / NAME).parent.mkdir(exist_ok=True)
         graphs = {name: np.frombuffer(getattr(self, name).graph, np.uint8) for name in ("quick", "strong")}
         archive.write(folder / NAME, FORMAT, graphs | {"scenery": self.scenery, "background": self.background})
+
+
+class General(NamedTuple):
+    """For the exemplars of users' classes. The strong descriptor has learned to blur what is not a packaged class."""
+
+    descriptor: Descriptor
+    background: Words
+
+    def save(self, folder: Path) -> None:
+        arrays = {"graph": np.frombuffer(self.descriptor.graph, np.uint8), "background": self.background}
+        archive.write(folder / GENERAL_NAME, FORMAT, arrays)
+
+
+@cache
+def general() -> General:
+    _, arrays = archive.read(FOLDER / GENERAL_NAME, FORMAT, {1: archive.Header})
+    return General(shared_descriptor(arrays["graph"].tobytes()), arrays["background"])
 
 
 @cache

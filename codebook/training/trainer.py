@@ -12,7 +12,7 @@ from codebook.detection.exemplars import Exemplars
 from codebook.detection.model import Model
 from codebook.detection.object_class import ObjectClass, traits_of_shape
 from codebook.detection.scoring import Curve, score
-from codebook.detection.shared import shared
+from codebook.detection.shared import general, shared
 from codebook.errors import InputError
 from codebook.labels.dataset import Lazy
 from codebook.training.samples import Samples
@@ -54,7 +54,7 @@ def checked(fields: dict[str, object]) -> ObjectClass:
 
 
 def untrained(object_class: ObjectClass, exemplars_only: bool) -> Model:
-    quick, strong, *_ = shared()
+    quick, strong = shared().quick, general().descriptor
     return Model(object_class, strong if exemplars_only else quick, strong, Exemplars.none(strong.bits))
 
 
