@@ -21,7 +21,7 @@ from codebook.detection.lsh import exact, planes
 from codebook.detection.model import Model
 from codebook.detection.scoring import Curve, score
 from codebook.imaging.picture import Picture
-from codebook.labels.dataset import Example, Mark, load
+from codebook.labels.dataset import Example, LabelledImage, Mark, load
 from codebook.labels.reading import read_dataset
 from codebook.training.trainer import train
 
@@ -114,9 +114,13 @@ def twenty(images: Path) -> None:
         row(f"20 {name}", np.mean(scores), " ".join(f"{each:.0f}" for each in scores), f"{slowest:.1f} s")
 
 
+def held_out(images: Path) -> list[LabelledImage]:
+    entries = read_dataset(images / "pool/model-labelled.json").entries
+    return [entry for entry in entries if entry.path.name.startswith(HELD_OUT)]
+
+
 def vehicles(images: Path) -> None:
-    model, entries = Model.load("vehicle"), read_dataset(images / "pool/model-labelled.json").entries
-    held = [entry for entry in entries if entry.path.name.startswith(HELD_OUT)]
+    model, held = Model.load("vehicle"), held_out(images)
     for least in (0, 16):  # pixels: smaller vehicles count neither way
         kept = [
             replace(e, marks=[Mark(m.name, m.box, m.ignored or m.box[2] * m.box[3] < least**2) for m in e.marks])
@@ -130,13 +134,12 @@ def kinds(images: Path) -> None:
     """What one close-up makes of each held-out vehicle's labelled box. A track adds up many."""
     model, told = Model.load("vehicle"), Counter[tuple[str, str]]()
     assert model.kinds
-    for entry in read_dataset(images / "pool/model-labelled.json").entries:
-        if entry.path.name.startswith(HELD_OUT):
-            picture = Picture.from_bgr(load(entry, ()).image)
-            for mark in (mark for mark in entry.marks if mark.name in VEHICLES and not mark.ignored):
-                box = np.array(mark.box, float)
-                chances = model.kinds.probabilities(model.look_closely(picture, box[None]).at(0), box)
-                told[mark.name, model.object_class.kinds[chances.argmax()]] += 1
+    for entry in held_out(images):
+        picture = Picture.from_bgr(load(entry, ()).image)
+        for mark in (mark for mark in entry.marks if mark.name in VEHICLES and not mark.ignored):
+            box = np.array(mark.box, float)
+            chances = model.kinds.probabilities(model.look_closely(picture, box[None]).at(0), box)
+            told[mark.name, model.object_class.kinds[chances.argmax()]] += 1
     for name in VEHICLES:
         row(f"{name}, taken for", *(f"{kind}: {told[name, kind]}" for kind in VEHICLES))
 

@@ -28,7 +28,7 @@ class Shared(NamedTuple):
 
 
 class General(NamedTuple):
-    """For the exemplars of users' classes. The strong descriptor has learned to blur what is not a packaged class."""
+    """For the exemplars of users' classes. They do worse on the strong descriptor, which was trained for ours."""
 
     descriptor: Descriptor
     background: Words
@@ -49,3 +49,10 @@ def shared() -> Shared:
     _, arrays = archive.read(FOLDER / NAME, FORMAT, {1: archive.Header})
     quick, strong = (shared_descriptor(arrays[name].tobytes()) for name in ("quick", "strong"))
     return Shared(quick, strong, arrays["scenery"], arrays["background"])
+
+
+def backgrounds_for(descriptor: Descriptor) -> list[Words]:
+    """The packaged scenery in this descriptor's codes. There is none for one from an earlier release."""
+    if descriptor.graph == shared().strong.graph:
+        return [shared().background]
+    return [general().background] if descriptor.graph == general().descriptor.graph else []

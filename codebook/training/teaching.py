@@ -10,7 +10,7 @@ import numpy as np
 
 from codebook.arrays import Array, Box, Image, Vector
 from codebook.detection.model import Model
-from codebook.detection.shared import general
+from codebook.detection.shared import backgrounds_for
 from codebook.imaging.boxes import cut_to
 from codebook.imaging.picture import Picture
 from codebook.labels.dataset import Example
@@ -62,7 +62,7 @@ def new_model(name: str, objects: Sequence[Shown]) -> Model:
     start = untrained(choose_class(name, np.array([each.load()[1] for each in objects])), exemplars_only=False)
     samples = Samples(start, with_codebook=True)
     assert samples.for_votes
-    samples.for_exemplars.background.append(general().background)
+    samples.for_exemplars.background += backgrounds_for(start.exemplar_descriptor)
     _add_objects(samples, objects)
     for scene in _scenes(objects):
         samples.for_votes.add_scenery(picture := Picture.from_bgr(scene.image), scene, SCENE_SHARE, None)

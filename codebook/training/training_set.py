@@ -6,7 +6,7 @@ import numpy as np
 
 from codebook.detection.detector import detect
 from codebook.detection.model import Model
-from codebook.detection.shared import general, shared
+from codebook.detection.shared import backgrounds_for
 from codebook.detection.voting import Codebook
 from codebook.imaging.boxes import pairwise_iou
 from codebook.imaging.picture import Picture
@@ -25,9 +25,7 @@ class TrainingSet(Samples):
     def __init__(self, start: Model, with_codebook: bool, boxes: list[int]) -> None:
         """`boxes` says how many each image will have, so that each gets its share of the room."""
         super().__init__(start, with_codebook)
-        for descriptor, background in (general(), (shared().strong, shared().background)):
-            if start.exemplar_descriptor.graph == descriptor.graph:
-                self.for_exemplars.background.append(background)
+        self.for_exemplars.background += backgrounds_for(start.exemplar_descriptor)
         self._views = min(VIEWS / max(sum(boxes), 1), MAX_VIEWS)
         # Exemplars cost more to describe, so only as many views give any as there is room for.
         self._exemplar_chance = MAX_EXEMPLARS / self.object_class.patches / (self._views * max(sum(boxes), 1))
