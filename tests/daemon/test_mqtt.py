@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+import threading
 
 import jinja2
 import pytest
@@ -30,11 +31,13 @@ def broker(tmp_path, stack):
             if heard is not None:
                 heard.append(message)
 
-        client.on_message = note
+        subscribed = threading.Event()
+        client.on_message, client.on_subscribe = note, lambda *_: subscribed.set()
         client.connect("127.0.0.1", port)
         client.subscribe("#")
         client.loop_start()
         stack.callback(client.disconnect)
+        wait_for(subscribed.is_set)
         return latest
 
     return port, start
@@ -137,7 +140,9 @@ def test_an_alerts_picture_and_the_counts_by_class_reach_a_home_assistant_that_c
     daemon = run(camera + '[alerts.a]\ncamera = "yard"\non = "cross"\ncooldown = 1000')
     daemon.until("events/yard", lambda body: body["type"] == "cross")
     daemon.until("status/yard")
+    daemon.process.send_signal(signal.SIGSTOP)  # an alert is not retained, so it must not beat the subscriber there
     latest = start()
+    daemon.process.send_signal(signal.SIGCONT)
     topics = "image/houghtrack-box-yard/alert", "sensor/houghtrack-box-yard/line-gate-forward-person"
     image, sensor = (
         json.loads(wait_for(lambda each=each: latest.get(f"homeassistant/{each}/config"))) for each in topics
