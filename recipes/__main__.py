@@ -9,22 +9,17 @@ from pathlib import Path
 
 import click
 import cv2
-import numpy as np
-import torch
-from tqdm import tqdm
 
 from codebook.detection.descriptor import Descriptor
 from recipes.build import build, calibration_windows, sample_crops, without_exemplars
-from recipes.completion import completed
 from recipes.cutouts import cut_outs
 from recipes.fit import Schedule, fit
-from recipes.labeller import PROPOSAL, Labeller
 from recipes.metric import train_strong
-from recipes.photos import SOURCES, Photo, Source, load_photos, read_sources
+from recipes.photos import SOURCES, load_photos, read_sources
 from recipes.strong import Strong, export_strong
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
-FOR_STRONG = 0.4  # the strong descriptor's share of the time
+FOR_STRONG = 0.2  # the strong descriptor's share of the time
 
 
 def fetch(origin: str, folder: Path) -> None:
@@ -41,26 +36,11 @@ def fetch(origin: str, folder: Path) -> None:
         Path(scratch, "files").rename(folder)
 
 
-def labelled_photos(folder: Path, source: Source, bfloat16: bool) -> list[Photo]:
-    """The labelling model is slow, so its proposals are kept beside the folder."""
-    if source.git and not folder.exists():
-        fetch(source.git, folder)
-    photos, kept = load_photos(folder, source), folder.with_suffix(".npz")
-    if source.labels and not source.complete:
-        return [completed(photo, np.empty(0, PROPOSAL)) for photo in photos]
-    proposals = dict(np.load(kept)) if kept.exists() else {}
-    if new := [photo for photo in photos if photo.name not in proposals]:
-        labeller = Labeller(bfloat16)
-        proposals |= {photo.name: labeller.propose(photo.levels[0]) for photo in tqdm(new, "labelling", mininterval=30)}
-        np.savez(kept, **proposals)
-    return [completed(photo, proposals[photo.name]) for photo in photos]
-
-
 @click.command(help=__doc__)
 @click.argument("images", type=FOLDER)
 @click.argument("output", type=FOLDER)
 @click.option("--sources", type=click.Path(exists=True, path_type=Path), default=SOURCES, help="The list of sets.")
-@click.option("--minutes", default=240.0, show_default=True, help="For how long to train.")
+@click.option("--minutes", default=110.0, show_default=True, help="For how long to train.")
 @click.option("--processes", default=2, show_default=True, help="How many train at once, on shared weights.")
 @click.option("--resume", default=0.0, help="Go on from OUTPUT/network.pt, at this share of the schedule.")
 @click.option("--bfloat16", is_flag=True, help="Compute in it, which is faster only on a processor that has it.")
@@ -69,17 +49,20 @@ def main(
     images: Path, output: Path, sources: Path, minutes: float, processes: int, resume: float, bfloat16: bool, crops: int
 ) -> None:
     cv2.setNumThreads(1)
-    torch.set_num_threads(1)  # more would not survive the fork into processes
+    sets = read_sources(sources)
     for folder in (images, output):
         folder.mkdir(parents=True, exist_ok=True)
-    sets = read_sources(sources)
-    photos = [photo for name, source in sets.items() for photo in labelled_photos(images / name, source, bfloat16)]
+    for name, source in sets.items():
+        if source.git and not (images / name).exists():
+            fetch(source.git, images / name)
+    photos = load_photos(images, sets)
     cutouts = cut_outs(photos)
-    samples, backbone = sample_crops(photos, cutouts), Strong()
-    windows = calibration_windows(samples)
-    backbone.fit_hash(windows)
     schedule = Schedule((1 - FOR_STRONG) * minutes, processes, resume, bfloat16)
-    models = without_exemplars(fit(backbone, photos, cutouts, schedule, output / "network.pt"), windows)
+    network, samples = fit(photos, cutouts, schedule, output / "network.pt"), sample_crops(photos, cutouts)
+    windows = calibration_windows(samples)
+    models = without_exemplars(network, windows)
+    backbone = Strong()
+    backbone.fit_hash(windows)
     trained = train_strong(models, backbone, samples, FOR_STRONG * minutes, bfloat16)
     strong, general = (Descriptor(export_strong(each, windows)) for each in (trained, backbone))
     build(models, strong, general, islice(samples, crops), output)

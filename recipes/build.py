@@ -19,9 +19,9 @@ from codebook.detection.voting import Codebook
 from codebook.imaging.patches import BOX_TERMS
 from recipes.classes import CLASSES
 from recipes.crops import Crop, make_crop
-from recipes.curriculum import BATCHES, Curriculum
 from recipes.exemplars import gather, make_examples, make_exemplars
 from recipes.export import export_descriptor
+from recipes.fit import BATCHES, Curriculum
 from recipes.network import BOX_GAIN, VOTE_GAIN, Network, Votes
 from recipes.photos import Photo
 

@@ -14,7 +14,7 @@ COARSE_GRAIN = cv2.resize(GRAIN[:225, :225], GRAIN.shape, interpolation=cv2.INTE
 
 def smeared(image: Image, random: Random) -> Array:
     """As by motion while the shutter is open, which is mostly across the picture."""
-    reach = random.randint(1, 5)
+    reach = random.randint(1, 4)
     rise = round(random.triangular(-reach, reach))
     streak = cv2.line(np.zeros((2 * reach + 1,) * 2, np.float32), (0, reach - rise), (2 * reach, reach + rise), [1])
     return cv2.filter2D(image, -1, streak / streak.sum())
@@ -22,7 +22,7 @@ def smeared(image: Image, random: Random) -> Array:
 
 def other_camera(image: Image, random: Random) -> Array:
     weather = random.random()
-    if random.random() < 0.11:
+    if random.random() < 0.08:
         image = smeared(image, random)
     if random.random() < (0.5 if weather < 0.28 else 0.12):
         low = random.uniform(0.35, 0.8)

@@ -171,7 +171,7 @@ def make_crop(photos: list[Photo], cutouts: list[Array], spot: Spot, shape: tupl
         covers.append(pasted.box)
     if not fitting and random.random() < 0.04:
         write_caption(image, random)
-    if random.random() < (0.18 if fitting else 0.06):
+    if random.random() < (0.15 if fitting else 0.05):
         anywhere = np.array([random.uniform(-10, shape[1] - 15), random.uniform(-20, shape[0] - 50), 30, 60])
         covers.append(paste_obstacle(image, random.choice(fitting).box if fitting else anywhere, photos, random))
     for n, label in enumerate(labels):
@@ -185,7 +185,7 @@ def make_crop(photos: list[Photo], cutouts: list[Array], spot: Spot, shape: tupl
     if abs(turn) < 0.1 and random.random() < 0.45:
         corners = np.array([offset, linear @ photo.levels[0].shape[1::-1] + offset])
         low, high = corners.min(0), corners.max(0)
-    if fitting and random.random() < 0.18:
+    if fitting and random.random() < 0.14:
         box, axis = random.choice(fitting).box, random.randrange(2)
         edges = low if box[axis] + box[2 + axis] / 2 < (0.5, 0.4)[axis] * size[axis] else high  # keeps most of the crop
         edges[axis] = box[axis] + random.uniform(0.2, 0.8) * box[2 + axis]

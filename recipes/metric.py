@@ -21,7 +21,7 @@ from codebook.imaging.windows import cut
 from codebook.training.patch_places import inside, patch_middles, roughly_centred
 from recipes.crops import Crop
 from recipes.exemplars import Case, Cases, gather
-from recipes.losses import soft_bits
+from recipes.fit import soft_bits
 from recipes.optimiser import Optimiser
 from recipes.strong import BITS, Strong
 
@@ -30,9 +30,8 @@ CROPS_AT_ONCE = 100
 SOFTNESS = 2.0  # bits: how much farther than the nearest neighbour one may be, and count a third as much
 NEAR = 0.22  # in a box's sides: how far apart two patches may lie in their objects, for their hypotheses to agree
 BITS_A_LOGIT = 5.0  # by which patches must be nearer the class, to multiply the odds of an object by e
-GENERAL_WEIGHT = 1.5
-TAUGHT = 4  # one close-up in so many is shown to the teacher
-MUON_RATE = 0.006  # the backbone's weights are large
+GENERAL_WEIGHT = 3.0
+MUON_RATE = 0.01  # the backbone's weights are large
 
 
 class CloseUps(NamedTuple):
@@ -100,13 +99,17 @@ def train_strong(models: list[Model], start: Strong, crops: Iterator[Crop], minu
     for step, batch in enumerate(batches(models, takewhile(lambda _: time.time() < end, crops)), 1):
         left = max(0.0, end - time.time()) / 60 / minutes
         with precision:
-            at_4 = network.early(batch.pixels)
-            shades, general = network.shades(at_4), teacher.shades(at_4[::TAUGHT])
+            at_8 = network.early(batch.pixels)
+            features = [each.features(at_8).float() for each in (network, teacher)]
+        shades, general = (
+            each.hash(x).permute(0, 2, 3, 1) for each, x in zip((network, teacher), features, strict=True)
+        )
         bits = soft_bits(shades, hard=True)
-        forgetting = functional.mse_loss(decoder(bits[::TAUGHT]), general)
+        forgetting = functional.mse_loss(decoder(bits), general)
         with precision:
             verdicts, hypotheses = neighbour_losses(bits[batch.in_box], batch)
         parts = torch.stack([verdicts, 0.2 * hypotheses, GENERAL_WEIGHT * forgetting])
+        learners.zero_grad()
         parts.sum().backward()
         with precision:
             optimiser.step(min(step / 20, left))

@@ -184,7 +184,6 @@ class Network(nn.Module):
         super().__init__()
         self.descriptor = Descriptor().to(memory_format=torch.channels_last)
         self.classes = nn.ModuleList(Votes(each.reach) for each in CLASSES)
-        # Codes that can give back a patch's colour, texture and general features still tell one individual from
-        # another, and serve classes that users train.
-        self.looks, self.general = nn.Linear(BITS, 32), nn.Linear(BITS, BITS)
+        # Codes that can give back a patch's colour and texture still tell one individual from another.
+        self.looks = nn.Linear(BITS, 32)
         self.usual_looks = nn.BatchNorm1d(32, affine=False, momentum=0.01)

@@ -1,6 +1,6 @@
 """The strong descriptor: the first three stages of an ImageNet ResNet-18 (He et al.), hashed to bits.
 
-`metric.py` trains its last two stages and its hash, to tell objects from what the votes mistake for them. Before that,
+`metric.py` trains its last stage and its hash, to tell objects from what the votes mistake for them. Before that,
 it is the general descriptor.
 """
 
@@ -58,25 +58,18 @@ class Strong(nn.Module):
         self.stem.convolution = nn.Conv2d(CHANNELS, len(packed), 4, padding=1, bias=False)
         self.stem.convolution.weight.data = packed
         blocks = [Block(weights, f"layer{n}.{k}", 2 if n > 1 and not k else 1) for n in (1, 2, 3) for k in (0, 1)]
-        self.to_4, self.to_8, self.to_16 = (nn.Sequential(*blocks[n : n + 2]) for n in (0, 2, 4))
+        self.to_8, self.to_16 = nn.Sequential(*blocks[:4]), nn.Sequential(*blocks[4:])
         self.hash = nn.Conv2d(128 + 256, BITS, 1)
-        for frozen in (self.stem, self.to_4):
+        for frozen in (self.stem, self.to_8):
             frozen.requires_grad_(False)
         self.eval().to(memory_format=torch.channels_last)
 
     def early(self, pixels: Tensor) -> Tensor:
-        """The first stage's features, of packed windows."""
-        return self.to_4(functional.max_pool2d(self.stem((pixels.float() - GREY).permute(0, 3, 1, 2)), 3, 2, 1))
+        """The second stage's features, of packed windows."""
+        return self.to_8(functional.max_pool2d(self.stem((pixels.float() - GREY).permute(0, 3, 1, 2)), 3, 2, 1))
 
-    def features(self, at_4: Tensor) -> Tensor:
-        at_8 = self.to_8(at_4)
+    def features(self, at_8: Tensor) -> Tensor:
         return patch_features(at_8, self.to_16(at_8))
-
-    def shades(self, at_4: Tensor) -> Tensor:
-        """What each bit is the sign of, as [window, row, column, bit]."""
-        features = self.features(at_4).float()
-        with torch.autocast("cpu", enabled=False):  # the hash takes a large mean away
-            return self.hash(features).permute(0, 2, 3, 1)
 
     def forward(self, pixels: Tensor) -> Tensor:
         return ((self.hash(self.features(self.early(pixels))) > 0).to(torch.uint8) * GREY).permute(0, 2, 3, 1)

@@ -13,7 +13,6 @@ import pytest
 from codebook.detection import model as model_module
 from codebook.detection import shared
 from codebook.detection.model import Model
-from codebook.imaging.boxes import iou
 from codebook.imaging.picture import Picture
 from codebook.imaging.windows import cut
 from harness.programs import ROOT, lacking, program
@@ -55,7 +54,7 @@ def test_the_recipe_fetches_trains_and_exports_the_network_that_it_trained(torch
         write_set(folder)
     for step in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=test", "commit", "-m", "Images"]):
         subprocess.run([program("git"), "-C", tmp_path / "remote", *step], check=True, capture_output=True)
-    keys = "share = 1\nstanding = true\n"
+    keys = "absent = {person = 1, vehicle = 1, cycle = 1, animal = 1}\nshare = 1\nstanding = true\n"
     (tmp_path / "sources.toml").write_text(f'[local]\n{keys}[fetched]\n{keys}git = "file://{tmp_path}/remote@HEAD:"')
     options = ["--sources", tmp_path / "sources.toml", "--minutes", "0.1", "--processes", "1", "--crops", "300"]
     subprocess.run([sys.executable, "-m", "recipes", tmp_path / "images", tmp_path, *options], cwd=ROOT, check=True)
@@ -127,32 +126,3 @@ def test_training_the_strong_descriptor_lowers_that_loss(torch, monkeypatch):
         return metric.neighbour_losses((network(batch.pixels) > 0)[batch.in_box] * 2.0 - 1, batch)[0]
 
     assert loss_after(8) < 0.8 * loss_after(0)
-
-
-def test_proposals_add_what_a_set_left_out_and_doubtful_ones_count_for_nothing(torch):
-    from recipes.classes import PERSON, VEHICLE
-    from recipes.completion import distinct, merged
-    from recipes.labeller import PROPOSAL
-    from recipes.photos import Label
-
-    car, its_door, walker, shadow = [10, 10, 100, 60], [40, 20, 45, 40], [200, 10, 30, 80], [300, 10, 30, 80]
-    rows = [(car, VEHICLE, 0, 0.99), (its_door, VEHICLE, 0, 0.99), (walker, PERSON, 0, 0.99), (shadow, PERSON, 0, 0.6)]
-    loosely_drawn_bus = Label(np.array([5.0, 5, 110, 70]), VEHICLE, kind=1)
-    labels = merged([loosely_drawn_bus], list(distinct(np.array(rows, PROPOSAL))))
-    found = sorted((label.box.tolist(), *label[1:]) for label in labels)
-    assert found == [(car, VEHICLE, 1, 1), (walker, PERSON, -1, 1), (shadow, PERSON, -1, 0)]
-
-
-def test_a_set_without_labels_is_labelled_by_the_model_once(torch, tmp_path, monkeypatch):
-    from recipes import __main__ as recipe
-    from recipes.classes import PERSON
-    from recipes.photos import Source
-
-    scene = SyntheticScene((Walker(((0, 0.3, 0.9), (1, 0.3, 0.9)), 0.6, (40, 60, 150)),), 1, (400, 240))
-    (tmp_path / "set").mkdir()
-    cv2.imwrite(tmp_path / "set/a.jpg", scene.render(0))
-    (photo,) = recipe.labelled_photos(tmp_path / "set", Source(share=1, labels=()), False)
-    assert max(iou(label.box, scene.truth(0)[0]) for label in photo.labels if label.number == PERSON) > 0.6
-    monkeypatch.delattr(recipe, "Labeller")
-    (again,) = recipe.labelled_photos(tmp_path / "set", Source(share=1, labels=()), False)
-    assert np.array_equal([label.box for label in again.labels], [label.box for label in photo.labels])
