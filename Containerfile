@@ -1,4 +1,4 @@
-FROM docker.io/library/python:3.12-slim
+FROM docker.io/library/python:3.14-slim
 COPY pyproject.toml README.md LICENSE /source/
 COPY codebook /source/codebook
 COPY houghtrack /source/houghtrack

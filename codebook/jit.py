@@ -6,12 +6,10 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from platformdirs import user_cache_path
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Numba notices edits to a kernel's own file only. These hold what kernels use from other files, so they name the cache.
 SHARED = "codebook/jit.py", "codebook/imaging/boxes.py", "codebook/imaging/patches.py", "codebook/imaging/picture.py"
@@ -31,7 +29,7 @@ def _remove_damaged(folder: Path) -> None:
 _remove_damaged(CACHE)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function for one thread, without the GIL, and keep the result on disk where that is possible."""
     config: Any = numba.config
     theirs, config.CACHE_DIR = config.CACHE_DIR, str(CACHE)

@@ -11,19 +11,16 @@ import pytest
 from harness.daemon import Running
 from harness.programs import ROOT, program
 
-OLDEST, NEWEST = "3.11", "3.14"  # the newest that every dependency has wheels for
+PYTHON = (ROOT / ".python-version").read_text().strip()
 
 
 @pytest.mark.skipif(not os.environ.get("HOUGHTRACK_TEST_INSTALLS"), reason="slow; set HOUGHTRACK_TEST_INSTALLS=1")
-@pytest.mark.parametrize(
-    ("python", "source", "versions"),
-    [(OLDEST, "git", "highest"), (NEWEST, "wheel", "highest"), (OLDEST, "wheel", "lowest-direct")],
-)
-def test_an_install_publishes_the_tracks_of_a_video(tmp_path, passing, python, source, versions):
+@pytest.mark.parametrize(("source", "versions"), [("git", "highest"), ("wheel", "lowest-direct")])
+def test_an_install_publishes_the_tracks_of_a_video(tmp_path, passing, source, versions):
     def uv(*arguments):
         subprocess.run([program("uv"), "--no-config", "-q", *arguments], cwd=tmp_path, check=True)
 
-    uv("venv", "--python", python, "env")
+    uv("venv", "--python", PYTHON, "env")
     if source == "wheel":
         uv("build", "--wheel", "-o", tmp_path, ROOT)
     package = next(tmp_path.glob("*.whl"), f"git+{ROOT.as_uri()}")

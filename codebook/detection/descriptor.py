@@ -30,7 +30,7 @@ class Windows(NamedTuple):
         return Window(self.codes[number], self.placements[number])
 
     def each(self) -> Iterator[Window]:
-        return map(Window, self.codes, self.placements)
+        return map(Window, self.codes, self.placements, strict=True)
 
 
 class Descriptor:

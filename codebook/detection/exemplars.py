@@ -48,7 +48,7 @@ class Exemplars:
         self.indexes = Index(codes), Index(background)
 
     @staticmethod
-    def none(bits: int) -> "Exemplars":
+    def none(bits: int) -> Exemplars:
         codes = np.empty((0, bits // 64), np.uint64)
         return Exemplars(codes, np.empty((0, 4), np.int16), codes)
 

@@ -1,6 +1,5 @@
 """A model, and its file."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,7 +49,7 @@ class _Version1(archive.Header):
 def find_model(name: str | Path, folder: Path = Path()) -> Path:
     """A packaged model by its name, or else a file."""
     path = PACKAGED.get(name, folder / name) if isinstance(name, str) else name
-    if not os.path.isfile(path):
+    if not path.is_file():
         raise InputError(f"{path}: no such model file; the packaged models are: {', '.join(PACKAGED)}")
     return path
 
@@ -124,7 +123,7 @@ class Model:
         archive.write(Path(path), _Header(FORMAT.format, FORMAT.version, self.object_class), arrays)
 
     @staticmethod
-    def load(model: str | Path = "person") -> "Model":
+    def load(model: str | Path = "person") -> Model:
         """A packaged model by its name, or a model file."""
         path = find_model(model)
         header, arrays = archive.read(path, FORMAT, {1: _Version1, 2: _Header})

@@ -19,7 +19,7 @@ class Maxima(NamedTuple):
     errors: Errors
     cells: Indices  # of each: window, row, column
 
-    def take(self, chosen: Flags) -> "Maxima":
+    def take(self, chosen: Flags) -> Maxima:
         return Maxima(self.boxes[chosen], self.scores[chosen], self.errors[chosen], self.cells[chosen])
 
     def best_in_each(self, boxes: Boxes) -> Indices:

@@ -17,7 +17,7 @@ class UsualBox(NamedTuple):
     height: float
     measure: int
 
-    def zoomed(self, factor: float) -> "UsualBox":
+    def zoomed(self, factor: float) -> UsualBox:
         return UsualBox(factor * self.width, factor * self.height, self.measure)
 
 

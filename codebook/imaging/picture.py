@@ -32,7 +32,7 @@ class Picture(NamedTuple):
     @staticmethod
     def of(
         planes: list[Plane], width: int, height: int, full_range: bool = False, turns: int = 0, pixel_aspect: float = 1
-    ) -> "Picture":
+    ) -> Picture:
         """From the planes and their stored size. `pixel_aspect` is a stored pixel's width over its height."""
         y, u, v = planes
         y.flags.writeable = u.flags.writeable = v.flags.writeable = False
@@ -40,7 +40,7 @@ class Picture(NamedTuple):
         return Picture(y, u, v, width, height, full_range, turns, *(shown[::-1] if turns % 2 else shown))
 
     @staticmethod
-    def from_bgr(image: Image) -> "Picture":
+    def from_bgr(image: Image) -> Picture:
         """From rows x columns x 3 bytes, as OpenCV reads them."""
         check_image(image)
         height, width = image.shape[:2]
@@ -54,7 +54,7 @@ class Picture(NamedTuple):
         """Upright, but in the source's own pixels, which may not be square. Published boxes are in these."""
         return (self.stored_height, self.stored_width) if self.turns % 2 else (self.stored_width, self.stored_height)
 
-    def mirrored(self) -> "Picture":
+    def mirrored(self) -> Picture:
         """With the stored planes flipped from left to right."""
         half = (self.stored_width + 1) // 2
         planes = [

@@ -80,7 +80,7 @@ class Tree:
         relative = Path(*given.parts[bool(given.anchor) :])
         folders = [up / sub for up in (by.parent, by.parent.parent) for sub in ("images", "", "JPEGImages")]
         for path in (*(folder / relative for folder in folders), Path(named) if given.root else folders[0] / relative):
-            if os.path.isfile(path):
+            if path.is_file():
                 return path
         alike = self._by_name.get(given.name.casefold(), [])
         preferences: list[Callable[[Path], bool]] = [

@@ -40,7 +40,7 @@ class VoteSamples:
         """Windows of nothing but background. Their votes may stay as high as those of `cap`."""
         self._elsewhere = windows
         ceilings = cap.vote(windows).clip(LOW) if cap else np.full(windows.shape[:3], LOW, np.float32)
-        self.scenery += map(Scenery, windows, ceilings)
+        self.scenery += map(Scenery, windows, ceilings, strict=True)
 
     def _close_up(self, picture: Picture, box: Box, cells: tuple[int, int]) -> Window:
         placements = roughly_centred(box[None], self.object_class, cells, self.random)

@@ -44,7 +44,7 @@ def label(
     from tracker.learning.lessons import load
     from tracker.video import address, opening
 
-    def read(title: str) -> Iterable[tuple[float, "Frame"]]:
+    def read(title: str) -> Iterable[tuple[float, Frame]]:
         source = opening.open_source(address.parse(video), SourceOptions(**given))
         if source.live:
             raise InputError(f"{source.label}: is a stream, and label needs a recording")

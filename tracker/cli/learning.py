@@ -1,7 +1,6 @@
 """The commands that make and judge models."""
 
 import json
-import os
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -27,7 +26,7 @@ def first_bytes(path: Path) -> bytes:
         return file.read(100)
 
 
-def labelled(dataset: "Dataset", names: list[str], skip_missing: bool) -> list["Lazy"]:
+def labelled(dataset: Dataset, names: list[str], skip_missing: bool) -> list[Lazy]:
     from codebook.labels.dataset import load
 
     if report := dataset.drop_missing(skip_missing):
@@ -142,7 +141,7 @@ def detect(model: str, images: Path, coco: Path | None, draw: Path | None, skip_
 
     loaded, dataset, results = Model.load(model), read_images(images), []
     labels = (
-        [coco] if coco and os.path.isfile(coco) and b"{" in first_bytes(coco).partition(b"[")[0] else []
+        [coco] if coco and coco.is_file() and b"{" in first_bytes(coco).partition(b"[")[0] else []
     )  # results are a list
     check_apart([*dataset.files, find_model(model), *labels], [coco, draw])
     examples, categories = labelled(dataset, [], skip_missing), dataset.categories

@@ -34,7 +34,7 @@ def _save(figure: Figure, path: Path) -> None:
         figure.savefig(draft)
 
 
-def precision_and_recall(curve: "Curve", name: str, path: Path) -> None:
+def precision_and_recall(curve: Curve, name: str, path: Path) -> None:
     figure = Figure((5, 5), layout="tight")
     title = f"{name}: AP {curve.average_precision:.1f}"
     axes = figure.add_subplot(xlim=(0, 1), ylim=(0, 1.02), xlabel="recall", ylabel="precision", title=title)

@@ -54,8 +54,8 @@ def logs_of(sources: tuple[Path, ...]) -> tuple[dict[str, Path], list[Path], set
 @click.option("--until", type=MOMENT, help="Up to, but without, this moment.")
 def report(
     sources: tuple[Path, ...],
-    of: "Subject | None",
-    by: "Period",
+    of: Subject | None,
+    by: Period,
     csv: Path | None,
     plot: Path | None,
     scene: Path | None,

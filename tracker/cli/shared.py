@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -15,10 +15,9 @@ from tracker.video.options import parse_aspect
 PATH = click.Path(path_type=Path, readable=False)
 DEFAULT_CONFIG = Path("config.toml")
 FOLDER_INPUTS = IMAGE_SUFFIXES | {".key"}
-T = TypeVar("T")
 
 
-def progress(items: Iterable[T], title: str, total: int | None = None) -> Iterable[T]:
+def progress[T](items: Iterable[T], title: str, total: int | None = None) -> Iterable[T]:
     """Shown only for work that lasts: as a bar in a terminal, and seldom in a log."""
     from tqdm import tqdm
 
@@ -33,7 +32,7 @@ def check_apart(inputs: Iterable[str | Path | None], outputs: Iterable[Path | No
     taken = {os.path.realpath(path) for path in inputs if path}
     for path in filter(None, outputs):
         real = Path(os.path.realpath(path))
-        held = os.path.isfile(real) and str(real.parent) in taken and real.suffix.lower() in FOLDER_INPUTS
+        held = real.is_file() and str(real.parent) in taken and real.suffix.lower() in FOLDER_INPUTS
         if str(real) in taken or held:
             raise InputError(f"{path}: is one of the inputs, or is named twice, and would be overwritten")
         taken.add(str(real))

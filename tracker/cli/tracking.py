@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from tracker.config.loading import Config
 
 
-def choose_camera(config: "Config", camera: str | None) -> str:
+def choose_camera(config: Config, camera: str | None) -> str:
     name = camera or (next(iter(config.cameras)) if len(config.cameras) == 1 else "")
     if name not in config.cameras:
         raise InputError(f"{config.path}: choose one of {', '.join(config.cameras)} with --camera")
@@ -84,7 +84,7 @@ def track(
         name = choose_camera(loaded, camera)
         places, options = loaded.places[name], loaded.cameras[name].options(loaded.folder)
         paths, inputs = paths or [file.path for file in model_files(loaded, name)], inputs + loaded.files()
-        if not (lessons or models) and os.path.exists(loaded.lesson_file(name)):
+        if not (lessons or models) and loaded.lesson_file(name).exists():
             lessons = loaded.lesson_file(name)
     paths, options = paths or [find_model("person")], dataclasses.replace(options, **given)
     inputs += [*paths, *labels_beside(Path(video))]

@@ -80,7 +80,7 @@ class Daemon:
     def undo(self, camera: str, lesson: str) -> None:
         self._patient().ask("undo", camera=camera, lesson=lesson)
 
-    def _patient(self) -> "Daemon":
+    def _patient(self) -> Daemon:
         return replace(self, timeout=self.timeout + LEARNING_PATIENCE)
 
     def events(self, camera: str, after: int = 0) -> Iterator[Event]:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import zmq
 
@@ -12,11 +12,9 @@ from tracker.client.daemon import Daemon, Refused
 from tracker.protocol import bodies
 from tracker.protocol.messages import Message
 
-B = TypeVar("B")
-
 
 @dataclass(frozen=True)
-class Received(Generic[B]):
+class Received[B]:
     daemon: Daemon
     topic: str
     body: B

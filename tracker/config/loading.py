@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import asdict
 from platformdirs import user_state_path
 
 from codebook.errors import InputError
 from codebook.files import read_text
 from tracker.config.schema import AlertTable, Camera, Control, File, Login, Mqtt, Publish, State, Web, secret_path
-from tracker.config.tables import MAX_BYTES, T, convert
+from tracker.config.tables import MAX_BYTES, convert
 from tracker.core.tuning import Tuning
 from tracker.events.places import MAX_PLACES, Ground, Line, Mask, Places, Zone
 from tracker.video import address
@@ -126,7 +127,7 @@ def _check_names(tables: dict[str, Any], title: str, limit: int) -> None:
             raise InputError(f"[{title}]: the name {name[:50]!r} must be 1 to 48 letters, digits, dots, - or _")
 
 
-def _named(tables: dict[str, Any], kind: type[T], title: str, limit: int) -> dict[str, T]:
+def _named[T: Struct](tables: dict[str, Any], kind: type[T], title: str, limit: int) -> dict[str, T]:
     _check_names(tables, title, limit)
     return {name: convert(table, kind, f"[{title}.{name}]") for name, table in tables.items()}
 

@@ -37,15 +37,15 @@ class Plan:
     alerts: dict[str, Rule] = field(default_factory=dict)  # on its events
     named_classes: frozenset[str] = frozenset()  # that the config relies on
 
-    def finding(self, classes: list[str]) -> "Plan":
+    def finding(self, classes: list[str]) -> Plan:
         return replace(self, tunings={name: self.tunings.get(name, self.common_tuning) for name in classes})
 
-    def can_switch_to(self, other: "Plan") -> bool:
+    def can_switch_to(self, other: Plan) -> bool:
         """Whether a camera that runs by this plan can go on by the other, with its tracks."""
         switchable = {key: getattr(other, key) for key in ("places", "counts", "alerts", "named_classes")}
         return replace(self, **switchable) == other
 
-    def same_scene_as(self, other: "Plan") -> bool:
+    def same_scene_as(self, other: Plan) -> bool:
         """Whether visits that began under this plan still mean something under the other."""
         same_source = self.address.fingerprint == other.address.fingerprint
         return same_source and self.options.rotate == other.options.rotate

@@ -21,7 +21,7 @@ MAX_RECEIVERS = 16  # of one alert
 def secret_path(name: str, folder: Path) -> Path:
     """Among systemd's credentials if it is there, and otherwise beside the config."""
     credential = Path(os.environ.get("CREDENTIALS_DIRECTORY", folder), name)
-    return credential if os.path.exists(credential) else folder / name
+    return credential if credential.exists() else folder / name
 
 
 def read_secret(key: str, variable: str | None, file: str | None, folder: Path) -> str | None:

@@ -1,21 +1,19 @@
 """TOML tables into typed structs, with errors that name the table and the key."""
 
 import difflib
-from typing import TypeVar
 
 import msgspec
 
 from codebook.errors import InputError
 
 MAX_BYTES = 1 << 20
-T = TypeVar("T", bound=msgspec.Struct)
 
 
 class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     pass
 
 
-def convert(table: object, kind: type[T], title: str) -> T:
+def convert[T: msgspec.Struct](table: object, kind: type[T], title: str) -> T:
     for key in table if isinstance(table, dict) else ():
         if key not in kind.__struct_fields__:
             near = difflib.get_close_matches(key.lower(), kind.__struct_fields__, 1)

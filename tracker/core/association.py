@@ -44,7 +44,7 @@ class Match(NamedTuple):
     is_sudden: bool = False  # the target has started, stopped or turned at once
 
     @staticmethod
-    def certain(target: Target, k: int, detections: Detections, is_sudden: bool = False) -> "Match":
+    def certain(target: Target, k: int, detections: Detections, is_sudden: bool = False) -> Match:
         return Match(target, k, np.eye(1, len(detections.boxes), k)[0], is_sudden)
 
 

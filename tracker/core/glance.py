@@ -32,7 +32,7 @@ def glance(
 
     if not (known := [each for each in in_view if each.instance.updates > AFTER]):
         return
-    if steady := list(compress(known, map(may_wait, known, alone(boxes_of(known), boxes_of(in_view))))):
+    if steady := list(compress(known, map(may_wait, known, alone(boxes_of(known), boxes_of(in_view)), strict=True))):
         for target, votes in zip(steady, colour_votes(picture, boxes_of(steady), NO_BOXES, True).votes, strict=True):
             share = target.instance.colours.shares(votes[None], np.ones(1, bool))[0]
             if share > target.instance.latest_colours - SLACK:

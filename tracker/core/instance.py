@@ -25,7 +25,7 @@ class Appearances(NamedTuple):
     sign_total: Array
 
     @staticmethod
-    def of(colours: Colours, patches: Patches, strong: Flags) -> "Appearances":
+    def of(colours: Colours, patches: Patches, strong: Flags) -> Appearances:
         return Appearances(colours, patches, strong, colours.votes[strong].sum(0), patches.signs[strong].sum(0))
 
 
@@ -46,7 +46,7 @@ class InstanceModel:
         colours = self.colours.shares(seen.colours.votes, wanted) if self._colour_updates > 1 else self.usual_colours
         return np.where(wanted, combined(colours, self.patches.shares(seen.patches, wanted)), 0)
 
-    def share_of(self, other: "InstanceModel") -> float:
+    def share_of(self, other: InstanceModel) -> float:
         """Of all that another target has counted as its own."""
         one = np.ones(1, bool)
         colours = (

@@ -58,9 +58,9 @@ def copy_fault(path: Path) -> str | None:
 
 def log_fault(path: Path) -> str | None:
     """Why this user's daemon could not keep events here, if it could not. Nothing is changed."""
-    nearest = next(each for each in (path, *path.absolute().parents) if os.path.exists(each))
+    nearest = next(each for each in (path, *path.absolute().parents) if each.exists())
     folder = path.parent if nearest == path else nearest
-    if not (os.path.isdir(folder) and os.access(folder, os.W_OK) and os.access(nearest, os.W_OK)):
+    if not (folder.is_dir() and os.access(folder, os.W_OK) and os.access(nearest, os.W_OK)):
         return f"{path}: cannot be written"
     if not os.statvfs(folder).f_bavail:
         return f"{path}: cannot be written: the disk is full"

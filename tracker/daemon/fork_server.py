@@ -83,7 +83,7 @@ class ForkServer:
             loop = CameraLoop(plan, [self._models[file] for file in plan.models], run, handover, link)
             signal.signal(signal.SIGTERM, lambda *_: loop.stop())
             loop.run()
-        except (ConnectionError, EOFError):  # the supervisor is gone
+        except ConnectionError, EOFError:  # the supervisor is gone
             pass
         except Exception as error:  # its text is left out, because it might hold a password
             frame = traceback.extract_tb(error.__traceback__)[-1]

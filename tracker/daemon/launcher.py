@@ -58,7 +58,7 @@ class Launcher:
             while not self._link.poll(0.01):
                 self._meanwhile()
             answer = self._link.recv()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             raise InputError("the process that loads the models died; the system may be out of memory") from None
         if isinstance(answer, InputError):
             raise answer

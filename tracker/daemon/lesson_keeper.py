@@ -1,6 +1,5 @@
 """A running camera's lessons. They are learned and saved on a thread of their own, so that tracking goes on."""
 
-import os
 import secrets
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -46,7 +45,7 @@ class LessonKeeper:
         self._waiting: deque[tuple[int | None, Future[Outcome]]] = deque()  # each with its question's ticket
         self._held: dict[str, Seen] = {}
         self._thumbnails: dict[str, bytes] = {}
-        if os.path.exists(plan.lesson_file):
+        if plan.lesson_file.exists():
             self._start(None, self._recall)
 
     @property
@@ -134,7 +133,7 @@ class LessonKeeper:
     def _change_to(self, changed: list[Lesson]) -> Taught:
         """Nothing changes unless they can be both learned and saved."""
         path = self.plan.lesson_file
-        if self.warning and not self.lessons and os.path.exists(path):  # it may be a newer release's
+        if self.warning and not self.lessons and path.exists():  # it may be a newer release's
             raise InputError(f"{self.warning}; move that file away to start afresh")
         taught = self._learn(changed)
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

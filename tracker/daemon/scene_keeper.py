@@ -1,7 +1,6 @@
 """A running camera's knowledge of its scene: recalled at the start, watched for faults, and saved now and then."""
 
 import math
-import os
 import time
 
 from codebook.errors import InputError
@@ -25,7 +24,7 @@ class SceneKeeper:
         self._path = plan.scene_file if plan.address.live else None
         self._source = f"{plan.address.fingerprint} {plan.options.rotate}"
         self._saved, self._looked, self._adoptions = time.monotonic(), -math.inf, 0
-        if self._path and os.path.exists(self._path):
+        if self._path and self._path.exists():
             try:
                 scene = scene_store.load(self._path)
                 if scene.source in (None, self._source):

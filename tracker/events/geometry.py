@@ -25,7 +25,7 @@ class Outlines(NamedTuple):
     starts: Indices
 
     @staticmethod
-    def of(places: Iterable[Place], size: tuple[int, int]) -> "Outlines":
+    def of(places: Iterable[Place], size: tuple[int, int]) -> Outlines:
         lists = [place.points for place in places]
         points = np.array([point for each in lists for point in each], float).reshape(-1, 2) * size
         return Outlines(points, np.cumsum([0, *map(len, lists)]))

@@ -6,7 +6,6 @@ as after a power cut, the numbers jump ahead.
 
 import ctypes
 import errno
-import os
 import sqlite3
 import threading
 import time
@@ -90,7 +89,7 @@ class EventLog(Ledger):
     def after(self, camera: str, sequence: int, limit: int) -> list[Fields]:
         """A camera's events with a later sequence number, oldest first."""
         waiting = [event for event in self._pending if event["camera"] == camera and event["sequence"] > sequence]
-        if not os.path.exists(self.path) or (waiting and waiting[0]["sequence"] == sequence + 1):
+        if not self.path.exists() or (waiting and waiting[0]["sequence"] == sequence + 1):
             return waiting[:limit]
         with log_file.reading(self.path, timeout=0.05) as database:
             return (log_rows.after(database, camera, sequence, limit) + waiting)[:limit]
@@ -141,7 +140,7 @@ class EventLog(Ledger):
 
     def _look_after(self) -> None:
         """Notice a fault even while no event comes, and recover from one."""
-        if self._database and not (os.path.exists(self.path) and self.path.stat().st_ino == self._inode):
+        if self._database and not (self.path.exists() and self.path.stat().st_ino == self._inode):
             self._disconnect()
             self._give_notice("was deleted or replaced, and numbers and totals go on in a new one")
         if self._found_damage or not self._database:
@@ -189,7 +188,7 @@ class EventLog(Ledger):
     def _load_without_writing(self) -> None:
         try:
             self.path.stat()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             self._load_spool()
         else:
             with closing(log_file.connect_to_read(self.path, timeout=0.05)) as database:

@@ -104,7 +104,7 @@ def connect_to_read(path: Path, timeout: float = 5) -> sqlite3.Connection:
             if error.sqlite_errorcode & 0xFF not in NO_SHARED_MEMORY:
                 raise
     # Nobody can be writing, so it is read without locks or shared memory.
-    has_journal = os.path.exists(journal := f"{path.resolve()}-wal") and os.path.getsize(journal)
+    has_journal = (journal := Path(f"{path.resolve()}-wal")).exists() and journal.stat().st_size
     database = sqlite3.connect(
         uri + ("&vfs=unix-none" if has_journal else "&immutable=1"), check_same_thread=False, uri=True
     )
@@ -114,7 +114,7 @@ def connect_to_read(path: Path, timeout: float = 5) -> sqlite3.Connection:
 
 @contextmanager
 def reading(path: Path, timeout: float = 5) -> Iterator[sqlite3.Connection]:
-    if not os.path.isfile(path):
+    if not path.is_file():
         raise InputError(f"{path}: there is no event log here yet")
     try:
         with closing(connect_to_read(path, timeout)) as database:
@@ -127,7 +127,7 @@ def reading(path: Path, timeout: float = 5) -> Iterator[sqlite3.Connection]:
 @contextmanager
 def reading_or_empty(path: Path) -> Iterator[sqlite3.Connection]:
     """A log that is yet to be made reads as an empty one."""
-    with reading(path) if os.path.isfile(path) else closing(connect_to_write(Path(":memory:"))) as database:
+    with reading(path) if path.is_file() else closing(connect_to_write(Path(":memory:"))) as database:
         yield database
 
 

@@ -1,17 +1,13 @@
 """Keeping some of a video's frames, as JPEG."""
 
-from typing import Generic, TypeVar
-
 import cv2
 import numpy as np
 
 from codebook.arrays import Image
 from codebook.errors import InputError
 
-T = TypeVar("T")
 
-
-class Spread(Generic[T]):
+class Spread[T]:
     """At most so many items, evenly spread over a time that is not known beforehand."""
 
     def __init__(self, limit: int, least_gap: float) -> None:

@@ -1,6 +1,5 @@
 """A video with MOTChallenge rows, as labelled images."""
 
-import os
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -24,7 +23,7 @@ VIDEOS = {".mp4", ".mkv", ".mov", ".avi", ".webm", ".m4v", ".ts", ".mpg"}
 
 def row_files(data: Path) -> list[Path]:
     """Where the MOT rows may be of a video, or of a folder laid out as MOTChallenge's are."""
-    if os.path.isfile(data):
+    if data.is_file():
         return [data.with_suffix(".txt"), data.parent / "gt.txt", data.parent / "gt/gt.txt"]
     sequence = data.parent if data.name == "img1" else data
     return [sequence / "gt.txt", sequence / "gt/gt.txt"]
@@ -32,7 +31,7 @@ def row_files(data: Path) -> list[Path]:
 
 def rows_beside(data: Path) -> Path | None:
     video = data.suffix.lower() in VIDEOS and data.is_file()
-    found = next(filter(os.path.isfile, row_files(data)), None) if video or data.is_dir() else None
+    found = next(filter(Path.is_file, row_files(data)), None) if video or data.is_dir() else None
     if video and not found:
         raise InputError(f"{data}: a video needs its MOT rows; put them in gt.txt beside it, or name them with --mot")
     return found

@@ -1,6 +1,5 @@
 """What a user has taught one camera, and its file. A lesson keeps pixels, so it suits any later model."""
 
-import os
 import secrets
 import time
 from collections.abc import Sequence
@@ -52,7 +51,7 @@ class Lesson(msgspec.Struct, frozen=True, omit_defaults=True):
             )
 
     @staticmethod
-    def of(picture: Picture, box: Sequence[float], name: str | None) -> "Lesson":
+    def of(picture: Picture, box: Sequence[float], name: str | None) -> Lesson:
         try:
             name = msgspec.convert(name, _Name | None)
         except msgspec.ValidationError:
@@ -116,4 +115,4 @@ def load_without_frames(path: Path) -> list[Lesson]:
 
 
 def load_if_any(path: Path) -> list[Lesson]:
-    return load(path) if os.path.exists(path) else []
+    return load(path) if path.exists() else []

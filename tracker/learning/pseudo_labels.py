@@ -70,7 +70,7 @@ def outlines(smalls: Array, n: int) -> Boxes:
     """Boxes round what differs from the empty scene, in fractions. Frames near in time give that, as light changes."""
     first = max(0, min(n - 12, len(smalls) - 25))
     empty = np.median(smalls[first : first + 25 : 2], axis=0).astype(np.uint8)
-    changed = (cv2.absdiff(smalls[n], empty).max(2) > CHANGE).astype(np.uint8)
+    changed: Array = (cv2.absdiff(smalls[n], empty).max(2) > CHANGE).astype(np.uint8)
     for operation, side in ((cv2.MORPH_CLOSE, 3), (cv2.MORPH_OPEN, 2)):
         changed = cv2.morphologyEx(changed, operation, np.ones((side, side), np.uint8))
     return np.asarray(cv2.connectedComponentsWithStats(changed)[2][1:, :4] / np.tile(SMALL, 2))

@@ -12,7 +12,7 @@ def read_key(path: Path, secret: bool = False) -> bytes:
         key = load_certificate(path)[secret] if path.is_file() and path.stat().st_size < 4096 else None
         if key and len(key) == 40 and zmq.curve_public(key):
             return key
-    except (ValueError, IndexError, zmq.ZMQError):
+    except ValueError, IndexError, zmq.ZMQError:
         pass
     wanted = "secret key (.key_secret)" if secret else "public key (.key)"
     raise ValueError(f"{path}: is missing, or is not a {wanted} made by houghtrack keygen")

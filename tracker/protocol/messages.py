@@ -22,7 +22,7 @@ class Message(NamedTuple):
         return self.topic.encode() + b" " + bytes(msgpack.packb(self.body))
 
     @staticmethod
-    def unpack(frame: bytes) -> "Message":
+    def unpack(frame: bytes) -> Message:
         topic, _, body = frame.partition(b" ")
         return Message(topic.decode(), msgpack.unpackb(body))
 

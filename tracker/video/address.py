@@ -51,12 +51,12 @@ def parse(text: str, folder: Path = Path(), user: str | None = None, password: s
     if url := re.fullmatch(r"(\w+)://(.*)", text.strip(), re.DOTALL):
         return _stream(url[1].lower(), url[2], user, password)
     path = folder / re.sub(r"^~(?=/)", lambda _: str(Path.home()), text)
-    if text.isascii() and text.isdigit() and not os.path.exists(path):
+    if text.isascii() and text.isdigit() and not path.exists():
         path = Path(f"/dev/video{text}")
     if re.match(r"/dev/(video\d|v4l/)", str(path)):
         return Address("device", str(path), str(path))
-    kind: Literal["folder", "file"] = "folder" if os.path.isdir(path) else "file"
-    return Address(kind, str(path) if os.path.exists(path) else showable(str(folder / text)), str(path.absolute()))
+    kind: Literal["folder", "file"] = "folder" if path.is_dir() else "file"
+    return Address(kind, str(path) if path.exists() else showable(str(folder / text)), str(path.absolute()))
 
 
 def _stream(scheme: str, rest: str, user: str | None, password: str | None) -> Address:

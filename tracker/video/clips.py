@@ -11,7 +11,7 @@ MAX_BYTES = 64 << 20  # of recent packets
 
 
 class Encoded(NamedTuple):
-    packet: "av.Packet[Any]"
+    packet: av.Packet[Any]
     template: av.VideoStream  # of its stream's codec; unlike the stream, it outlives the connection
 
 
@@ -19,7 +19,7 @@ def template_of(stream: av.VideoStream) -> av.VideoStream | None:
     """None if MP4 cannot hold the codec."""
     try:
         return av.open(io.BytesIO(), "w", "mp4").add_stream_from_template(stream, opaque=True)
-    except (ValueError, av.FFmpegError):
+    except ValueError, av.FFmpegError:
         return None
 
 

@@ -1,10 +1,10 @@
 """Opening a file, a stream or a local camera with FFmpeg."""
 
 import errno
-import os
 import time
 import warnings
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import av
@@ -30,8 +30,6 @@ OPTIONS = {
     },
 }
 FORMATS = {"device": "v4l2", "rtsp": "rtsp"}
-# PyAV 18, the last for Python 3.11, refuses a title that is not UTF-8 unless told. Later ones have no such argument.
-_ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 # Which options apply is known only once a URL has answered.
 warnings.filterwarnings("ignore", "The demuxer did not use these options")
 
@@ -39,7 +37,7 @@ warnings.filterwarnings("ignore", "The demuxer did not use these options")
 def open_container(address: Address, options: SourceOptions) -> InputContainer:
     started, timeout = time.monotonic(), options.timeout
     try:
-        if address.kind == "file" and not os.path.getsize(address.target) and os.path.isfile(address.target):
+        if address.kind == "file" and not (file := Path(address.target)).stat().st_size and file.is_file():
             raise SourceError(f"{address.label}: is empty")
         settings = OPTIONS[address.kind] | _options_for(address, options)
         return _open(address.target, FORMATS.get(address.kind), settings, timeout if address.live else None)
@@ -59,7 +57,7 @@ def _open(
 ) -> InputContainer:
     for_decoder = {"max_pixels": str(MAX_PIXELS), "threads": "1"}
     container: InputContainer = av.open(
-        target, format=name, container_options=settings, options=for_decoder, timeout=timeout, **more, **_ANY_METADATA
+        target, format=name, container_options=settings, options=for_decoder, timeout=timeout, **more
     )
     return container
 

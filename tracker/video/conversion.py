@@ -44,5 +44,5 @@ def to_yuv420(frame: av.VideoFrame, full_range: bool) -> av.VideoFrame:
         return frame.reformat(
             format="yuv420p", src_color_range=source_range, dst_color_range=ColorRange.MPEG, threads=1
         )
-    except (av.FFmpegError, OSError):
+    except av.FFmpegError, OSError:
         raise InputError(f"pictures in the format {frame.format.name} cannot be converted") from None

@@ -83,7 +83,7 @@ class Video:
                 )
                 yield Packet(self._time(packet.dts, arrival), key, packet.size, decode, encoded)
 
-    def _demux(self) -> Generator["av.Packet[Any]"]:
+    def _demux(self) -> Generator[av.Packet[Any]]:
         address, heard = self._address, time.monotonic()
         timeout = self._options.timeout + self.segment
         while True:
@@ -111,7 +111,7 @@ class Video:
             return arrival
         return None if stamp is None else stamp * self._time_base
 
-    def _decode(self, packet: "av.Packet[Any]", arrival: float) -> list[Frame]:
+    def _decode(self, packet: av.Packet[Any], arrival: float) -> list[Frame]:
         try:
             frames = self._decoder.decode(packet)
         except av.FFmpegError:  # the decoder recovers at the next whole picture
@@ -122,7 +122,7 @@ class Video:
         ]
 
 
-def _copy(packet: "av.Packet[Any]") -> "av.Packet[Any]":
+def _copy(packet: av.Packet[Any]) -> av.Packet[Any]:
     copy: av.Packet[Any] = av.Packet(packet.size)
     copy.update(bytes(packet))
     copy.pts, copy.dts, copy.is_keyframe = packet.pts, packet.dts, packet.is_keyframe

@@ -23,7 +23,7 @@ HOW_TO_TRUST = (
 
 def trusted_file(options: SourceOptions) -> str:
     # A Python that was built elsewhere may look for the roots where this system has none.
-    system = (path for path in (ssl.get_default_verify_paths().cafile, *BUNDLES) if path and os.path.isfile(path))
+    system = (path for path in (ssl.get_default_verify_paths().cafile, *BUNDLES) if path and Path(path).is_file())
     return str(options.certificate or options.ca_file or next(system, os.devnull))
 
 

@@ -1,7 +1,6 @@
 """Handing each result to the publisher, the event log, MQTT and the daemon's own log."""
 
 import logging
-import os
 import time
 from collections import defaultdict
 from collections.abc import Collection
@@ -50,7 +49,7 @@ class Sinks:
         if not self.event_log and any(plan.counts for plan in plans):
             state = self._config.state
             self.event_log = EventLog(self._config.event_log, state.keep_days * 86400, state.keep_events)
-        if config.alerts or self._alerts or os.path.isdir(config.alert_folder):  # old pictures must still expire
+        if config.alerts or self._alerts or config.alert_folder.is_dir():  # old pictures must still expire
             from tracker.daemon.sinks.alerts import Alerts  # Apprise is slow to import
 
             self._alerts = self._alerts or Alerts(config, self._bridge)
