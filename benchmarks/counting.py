@@ -50,7 +50,7 @@ def accuracy(sequences: Path, results: Path | None) -> None:
     row("sequence", "true", "houghtrack", "off, by line and direction", "other", "off")
     for folder in sorted(path.parent for path in sequences.glob("*/video.mp4")):
         stream = av.open(folder / "video.mp4").streams.video[0]
-        size, rate = (stream.width, stream.height), float(stream.average_rate)
+        size, rate = (stream.cctx.width, stream.cctx.height), float(stream.average_rate)
         with scratch() as work:
             tables = "".join(f'lines."{name}".points = {json.dumps(line.points)}\n' for name, line in LINES.items())
             (work / "c.toml").write_text(f"[cameras.a]\nsource = 'demo:'\n{tables}")

@@ -15,14 +15,15 @@ def film(stage, rate=10):
 
 
 def encode(path, images, rate=10, codec="libx264", pixels="yuv420p", rotation=0, **options):
-    quick = {"preset": "ultrafast", "g": "10", "x265-params": "log-level=none"} if codec.startswith("libx") else {}
+    quick = {"preset": "ultrafast", "g": "10"} if codec.startswith("libx") else {}
+    quick |= {"x265-params": "log-level=none"} if codec == "libx265" else {}
     with av.open(f"file:{path}", "w") as container:
         stream = container.add_stream(codec, rate, quick | options, pix_fmt=pixels, bit_rate=3_000_000)
         if rotation:
             stream.set_display_rotation(rotation)
         for image in images:
-            if not stream.codec_context.is_open:
-                stream.height, stream.width = image.shape[:2]
+            if not stream.cctx.is_open:
+                stream.cctx.height, stream.cctx.width = image.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "bgr24")))
         container.mux(stream.encode())
     return path

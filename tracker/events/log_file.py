@@ -95,7 +95,7 @@ def connect_to_read(path: Path, timeout: float = 5) -> sqlite3.Connection:
     """It changes nothing, and does not hold up a daemon that is writing."""
     uri = f"{path.resolve().as_uri()}?mode=ro"
     if not is_read_only(path):
-        database = sqlite3.connect(uri, timeout, check_same_thread=False, uri=True)
+        database = sqlite3.connect(uri, timeout=timeout, check_same_thread=False, uri=True)
         try:
             database.execute("PRAGMA user_version")
             return database

@@ -46,15 +46,11 @@ class Video:
         with ExitStack() as unless_usable:
             unless_usable.callback(container.close)
             stream = container.streams.best("video")
-            if (
-                not isinstance(stream, av.VideoStream)
-                or not stream.codec_context
-                or stream.codec_context.name in TEXT_CODECS
-            ):
+            if not isinstance(stream, av.VideoStream) or not stream.cctx or stream.cctx.name in TEXT_CODECS:
                 raise SourceError(f"{address.label}: is not a video, or has a codec that cannot be decoded")
-            check_size(stream.codec_context.width, stream.codec_context.height)
+            check_size(stream.cctx.width, stream.cctx.height)
             unless_usable.pop_all()
-        self.stream, self._decoder, self._time_base = stream, stream.codec_context, float(stream.time_base or 0)
+        self.stream, self._decoder, self._time_base = stream, stream.cctx, float(stream.time_base or 0)
         self._decoder.thread_count = 1  # each further thread would hold back a frame
         name = container.format.name
         self.segment = LONGEST_SEGMENT if name == "hls" else 0.0

@@ -23,8 +23,8 @@ def recording(path: Path, rate: float) -> Iterator[Callable[[Image], None]]:
         stream = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), {"preset": "veryfast"})
 
         def add(image: Image) -> None:
-            if not stream.codec_context.is_open:
-                stream.height, stream.width = (side + side % 2 for side in image.shape[:2])
+            if not stream.cctx.is_open:
+                stream.cctx.height, stream.cctx.width = (side + side % 2 for side in image.shape[:2])
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "bgr24")))
 
         yield add
