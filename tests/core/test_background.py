@@ -61,10 +61,19 @@ def test_painting_agrees_with_opencv(random):
 def test_a_blob_that_is_never_explained_gets_ever_fewer_looks_and_a_new_one_goes_first():
     tree, walker = [2.0, 2, 8, 8], [14.0, 2, 3, 6]
     looks, since, times = np.zeros((12, 20), np.float32), np.full((12, 20), LONGEST_WAIT, np.float32), []
+    faint = np.zeros((12, 20), np.uint8)
     for n in range(300):
         since += 0.1
-        if len(take_turns(np.array([tree]), looks, since, 1)[0]):
+        if len(take_turns(np.array([tree]), faint, looks, since, 1)):
             times.append(n / 10)
     assert_allclose(np.diff(times)[[0, -1]], [FIRST_WAIT, LONGEST_WAIT], atol=0.11)
     since += LONGEST_WAIT
-    assert take_turns(np.array([tree, walker]), looks, since, 2)[0].tolist() == [1, 0]
+    assert take_turns(np.array([tree, walker]), faint, looks, since, 2).tolist() == [1, 0]
+
+
+def test_a_striking_blob_gets_a_look_at_once_where_faint_ones_have_worn_the_search_out():
+    leaves, car = [0.0, 0, 9, 9], [12.0, 2, 7, 5]
+    looks, since, striking = np.full((12, 20), 20, "f4"), np.full((12, 20), FIRST_WAIT, "f4"), np.zeros((12, 20), "u1")
+    assert not len(take_turns(np.array([leaves, car]), striking, looks, since, 1))
+    striking[3:6, 13:18], since[:, :10] = 1, LONGEST_WAIT
+    assert take_turns(np.array([leaves, car]), striking, looks, since, 1).tolist() == [1]

@@ -23,6 +23,7 @@ MAX_BLOBS = 60  # the largest are kept
 class Background:
     def __init__(self) -> None:
         self.foreground = np.zeros((1, 1), np.uint8)  # 1 for each cell of the thumbnail that stands out
+        self.contrast = np.zeros((1, 1), np.float32)  # each cell's difference, over the least that would stand out
         self._never_seen = np.zeros((1, 1), np.uint8)  # and for each that a target has hidden from the start
         self._levels: Thumbnail = np.empty((0, 0), np.float32)
         self._noise = self._levels
@@ -36,6 +37,7 @@ class Background:
         if thumbnail.shape != self._levels.shape or difference.relit or is_lost:
             self._levels, self._noise, self._age = thumbnail.copy(), np.zeros_like(thumbnail), 0.0
             self.foreground, self._never_seen = np.zeros((2, *thumbnail.shape), np.uint8)
+            self.contrast = np.zeros_like(thumbnail)
         elif difference.panning:
             self._follow_camera(difference.shift / self._cell, thumbnail)
         self._age += elapsed
@@ -46,7 +48,8 @@ class Background:
         if self._never_seen.any():  # or whoever was there from the start would leave a ghost
             np.copyto(self._levels, thumbnail, where=self._never_seen > tracked)
             self._never_seen &= tracked
-        subtract(thumbnail, tracked, adapting, absorbing, self._levels, self._noise, self.foreground)
+        subtract(thumbnail, tracked, adapting, absorbing, self._levels, self._noise, self.contrast)
+        self.foreground = (self.contrast > 1).view(np.uint8)
         self._unrest += adapting * (cv2.countNonZero(self.foreground & ~tracked) / tracked.size - self._unrest)
         self._trust = min(1.0, self._age / TRUSTED_AFTER) if difference.panning else 1.0
         self._trust *= min(1.0, max(0.0, 2 * (1 - self._unrest / RESTLESS)))
@@ -91,14 +94,14 @@ def subtract(
     absorbing: float,
     levels: Array,
     noise: Array,
-    foreground: Array,
+    contrast: Array,
 ) -> None:
-    """Mark what stands out. The background moves towards it by the share `absorbing`, and elsewhere by `adapting`."""
-    now, usual, spread, marks, known = (
+    """Fill `contrast`. The background moves by the share `absorbing` where that is over 1, and else by `adapting`."""
+    now, usual, spread, multiples, known = (
         thumbnail.ravel(),
         levels.ravel(),
         noise.ravel(),
-        foreground.ravel(),
+        contrast.ravel(),
         tracked.ravel(),
     )
     exposure = np.float32(np.median((now[::37] + 8) / (usual[::37] + 8)))  # a camera's gain changes every cell at once
@@ -106,7 +109,7 @@ def subtract(
         usual[n] *= exposure
         change = now[n] - usual[n]
         limit = np.float32(LEAST_CHANGE) + np.float32(NOISE_MULTIPLE) * spread[n]
-        marks[n] = abs(change) > limit
-        rate = np.float32(0 if known[n] else absorbing if marks[n] else adapting)
+        multiples[n] = abs(change) / limit
+        rate = np.float32(0 if known[n] else absorbing if multiples[n] > 1 else adapting)
         usual[n] += rate * change
         spread[n] += rate * (min(abs(change), limit) - spread[n])

@@ -17,7 +17,7 @@ class FrameDifference:
     def __init__(self, width: int, height: int) -> None:
         self.cell = max(2, round((width * height / CELLS) ** 0.5))  # in pixels
         self._shape = max(1, height // self.cell), max(1, width // self.cell)
-        self.thumbnail = np.empty((0, 0), np.float32)
+        self.thumbnail = self.before = np.empty((0, 0), np.float32)  # of this frame, and of the last
         self.moved = np.zeros(self._shape, np.uint8)  # 1 for each cell that changed
         self.shift = np.zeros(2)  # of the whole picture, in pixels
         self.panning = False
@@ -25,16 +25,16 @@ class FrameDifference:
         self._light = 0.0, True
 
     def observe(self, picture: Picture) -> None:
-        before, self.thumbnail = self.thumbnail, make_thumbnail(picture, self.cell, *self._shape)
-        if before.size:
-            dx, dy, self.panning = compare(before, self.thumbnail, self.moved)
+        self.before, self.thumbnail = self.thumbnail, make_thumbnail(picture, self.cell, *self._shape)
+        if self.before.size:
+            dx, dy, self.panning = compare(self.before, self.thumbnail, self.moved)
             self.shift[:] = dx * self.cell, dy * self.cell
         (was_level, had_colour), self._light = (
             self._light,
             light(self.thumbnail, picture.u, picture.v, picture.stored_width),
         )
         level, has_colour = self._light
-        self.relit = bool(before.size) and (had_colour != has_colour or not 0.75 < level / was_level < 1.33)
+        self.relit = bool(self.before.size) and (had_colour != has_colour or not 0.75 < level / was_level < 1.33)
 
     def share(self, box: Box) -> float:
         """How much of a box has moved, as far as can be told."""

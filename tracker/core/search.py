@@ -12,7 +12,7 @@ from codebook.imaging.patches import STRIDE
 from codebook.imaging.picture import Picture
 from codebook.jit import kernel
 from tracker.core import blob_search
-from tracker.core.background import paint
+from tracker.core.background import Background, paint
 from tracker.core.blob_search import BlobSearch
 from tracker.core.frame_difference import FrameDifference
 from tracker.core.scale_prior import ScalePrior
@@ -23,6 +23,7 @@ OPENING = 64  # tiles that the first frame may take
 BURST = 12  # and any later one
 PANNING = 1.5  # times as many tiles, for a camera that moves
 BLOBS_A_FRAME = 3  # that are looked at, at most
+LENIENCY = 0.38  # how much of the least score a candidate may lack on a blob, whose size is only a guess
 MAX_CANDIDATES = 30  # in one frame
 ENOUGH_MOTION = 0.1  # the share of an object's area that must move for a tile to be fully wanted
 
@@ -78,31 +79,34 @@ class Search:
         self,
         picture: Picture,
         difference: FrameDifference,
-        blobs: Boxes,
+        background: Background,
         known: Boxes,
         elapsed: float,
         random: np.random.Generator,
     ) -> list[Boxes]:
         """For each model, boxes that deserve a close look and are not among the `known`."""
         describe, looks = self._sought[0].model.descriptor.describe, []
-        for placements, cells in (
-            (self._on_blobs(blobs, elapsed, random), blob_search.CELLS),
-            (self._on_tiles(difference, known, elapsed, random), self._cells),
+        for placements, cells, leniency in (
+            (self._on_blobs(background, known, elapsed, random), blob_search.CELLS, LENIENCY),
+            (self._on_tiles(difference, known, elapsed, random), self._cells, 0.0),
         ):
             if len(placements):
-                looks.append(describe(picture, placements, cells))
+                looks.append((describe(picture, placements, cells), leniency))
         if not looks:
             return [NO_BOXES] * len(self._sought)
         found = []
         for model, _, least_score in self._sought:
-            maxima = [model.maxima(windows, least_score) for windows in looks]
+            maxima = [model.maxima(windows, least_score * (1 - leniency)) for windows, leniency in looks]
             boxes, scores = np.vstack([each.boxes for each in maxima]), np.hstack([each.scores for each in maxima])
             found.append(novel(boxes, scores, known)[:MAX_CANDIDATES])
         return found
 
-    def _on_blobs(self, blobs: Boxes, elapsed: float, random: np.random.Generator) -> Placements:
+    def _on_blobs(
+        self, background: Background, known: Boxes, elapsed: float, random: np.random.Generator
+    ) -> Placements:
         self._blob_credit = min(self._blob_credit + elapsed * self._settings.blobs_a_second, BURST)
-        placements = self._blob_search.placements(blobs, elapsed, min(int(self._blob_credit), BLOBS_A_FRAME), random)
+        limit = min(int(self._blob_credit), BLOBS_A_FRAME)
+        placements = self._blob_search.placements(background.blobs(known), background.contrast, elapsed, limit, random)
         self._blob_credit -= len(placements)
         return placements
 

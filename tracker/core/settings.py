@@ -36,6 +36,7 @@ class Settings:
     birth_score: float = 0.5  # that it needs to start, and until it is confirmed
     keeping_score: float = 0.41  # and afterwards
     penalty_if_missed: float = 0.3  # for a frame in which a tentative target is not detected
+    confidence_if_moving: float = 0.15  # that it starts with, if its pixels move as one
     confirming_confidence: float = 0.2
     greatest_confidence: float = 1.5
     least_confidence: float = -0.35  # at which a target ends

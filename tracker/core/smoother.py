@@ -49,6 +49,10 @@ class Smoother:
     def shift(self, offset: Vector) -> None:
         self._state[:2] += offset
 
+    def launch(self, velocity: Vector, spread: Vector) -> None:
+        """Start with this velocity of the middle, and its standard deviations."""
+        self._state[4:6], self._covariance[4:6, 4:6] = velocity, np.diag(spread**2)
+
     def doubt(self) -> None:
         """Let the next box count for much more than the course so far."""
         self._covariance += np.diag(np.concatenate([np.full(4, DOUBT), self._model.first_rates]) ** 2)

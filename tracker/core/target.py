@@ -19,6 +19,7 @@ from tracker.core.smoother import Smoother
 NO_BOXES = np.empty((0, 4))
 SETTLED, AT_REST = 10, 0.08  # detections; heights a second
 HIDDEN_WANDER = 0.7  # of the usual, or a hidden target's cloud would soon spread over strangers
+LAUNCHED = 0.5  # of the doubt about a new one's velocity, once that has been measured
 SLOWING_AFTER = 1.0  # seconds unseen, from which a target is expected to lose speed
 
 
@@ -79,6 +80,11 @@ class Target:
         self.smoother = Smoother(box, errors, time, self.motion_model)
         self.box, self._size_variance = box, (2 * errors) ** 2
         self.settle(particles.scatter(box, self.motion_model.at_birth, self._random), time)
+
+    def launch(self, velocity: Vector) -> None:
+        """It was born with this velocity, which leaves both filters less unsure."""
+        self.cloud[:, particles.VELOCITY] = LAUNCHED * self.cloud[:, particles.VELOCITY] + velocity[:, None]
+        self.smoother.launch(velocity, LAUNCHED * self.motion_model.first_rates[:2])
 
     def predict(self, time: float, elapsed: float, camera_shift: Vector, noise: particles.Noise) -> None:
         slowing = time - self.seen_at > SLOWING_AFTER

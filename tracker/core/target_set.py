@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from codebook.arrays import Box, Boxes, Flags
+from codebook.arrays import Box, Boxes, Errors, Flags
 from codebook.detection.model import Model
 from codebook.errors import InputError
 from codebook.imaging.boxes import covered, pairwise_iou
@@ -13,6 +13,7 @@ from tracker.core import chosen, locating, particles
 from tracker.core.association import COVERED, KNOWN, Match, associate, find_anywhere, is_apart, is_on_course, reidentify
 from tracker.core.background import Background
 from tracker.core.detections import Detections, detect_near
+from tracker.core.first_velocity import first_velocity
 from tracker.core.frame_difference import FrameDifference
 from tracker.core.glance import glance
 from tracker.core.instance import label
@@ -62,7 +63,7 @@ class TargetSet:
 
     def update(self, picture: Picture, background: Background, candidates: Boxes) -> None:
         """The paper's steps between predicting and ending. `candidates` are the search's."""
-        self._size = picture.width, picture.height
+        self._size, self._foreground = (picture.width, picture.height), background.foreground
         self._judge.observe(self.model, picture, background, self._elapsed)
         if self.settings.adapt:
             glance(picture, self._difference, self._in_view, self._time, self.settings)
@@ -146,12 +147,20 @@ class TargetSet:
             if not has_room or not is_apart(detections, self.seen_boxes, self.settings)[k]:  # also from those just born
                 continue
             if (support := self._judge.birth(box, detections.scores[k], self.seen_boxes)) is not None:
-                target = Target(box, detections.errors[k], self._time, self.model, self._random)
-                target.support = support
+                target = self._newborn(box, detections.errors[k], support)
                 self.targets.append(target)
                 self.seen_boxes = np.vstack([self.seen_boxes, box])
                 births.append(Match.certain(target, int(k), detections))
         return births
+
+    def _newborn(self, box: Box, errors: Errors, support: float) -> Target:
+        target = Target(box, errors, self._time, self.model, self._random)
+        target.support = support
+        velocity = first_velocity(box, self._difference, self._foreground, target.motion_model, self._elapsed)
+        if velocity is not None:
+            target.launch(velocity)
+            target.confidence = self.settings.confidence_if_moving
+        return target
 
     def _score(self, match: Match, detections: Detections) -> None:
         """Add a detection to a target's confidence, and now and then to what is known of its kind."""

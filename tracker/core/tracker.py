@@ -150,8 +150,7 @@ class Tracker:
         if not self._settings.births and all(len(targets.seen_boxes) for targets in sets):
             return [NO_BOXES] * len(sets)
         known = self._seen_boxes()
-        blobs = self._background.blobs(known)
-        found = search.candidates(picture, self.difference, blobs, known, elapsed, self._random)
+        found = search.candidates(picture, self.difference, self._background, known, elapsed, self._random)
         return [
             self._places.added_to(boxes, targets.model.name, self._size, known)
             for targets, boxes in zip(sets, found, strict=True)
