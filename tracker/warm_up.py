@@ -7,7 +7,10 @@ import cv2
 import numpy as np
 
 from codebook.detection.model import Model
+from codebook.imaging.boxes import iou, shared_area
 from codebook.imaging.picture import Picture
+from tracker.core.first_velocity import first_velocity
+from tracker.core.motion_model import DRIVING
 from tracker.core.settings import Settings
 from tracker.events.counter import Counter
 from tracker.events.places import Line, Mask, Places, Zone
@@ -41,4 +44,9 @@ def warm_up(models: Sequence[Model], counts: bool) -> None:
             pipeline.step(picture, step / 10)
             if step == 0 and speed:
                 pipeline.follow(picture, [2.0, 50, 5, 10], 0)
+    # Noise gives these no occasion.
+    box, thumbnail = np.array([0.0, 0, 8, 8]), pipeline.tracker.difference.thumbnail
+    iou(box, box)
+    shared_area(box, box)
+    first_velocity(4 * box, pipeline.tracker.difference, np.ones(thumbnail.shape, np.uint8), DRIVING, 0.1)
     gc.freeze()  # or each full collection would walk Numba's hundreds of thousands of objects

@@ -1,5 +1,6 @@
 """The learned descriptor, which gives each patch of a window a binary code."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -11,6 +12,8 @@ from codebook.arrays import Array, Codes, Pixels, Placement, Placements
 from codebook.imaging.patches import CHANNELS, GREY, STRIDE
 from codebook.imaging.picture import Picture
 from codebook.imaging.windows import cut
+
+AT_ONCE = 20_000  # packed pixels that the network is given. It keeps the memory of its largest batch for good.
 
 
 class Window(NamedTuple):
@@ -59,6 +62,9 @@ class Descriptor:
         return np.asarray(self._session.run(None, {"pixels": pixels})[0] >= GREY)
 
     def encode(self, pixels: Pixels) -> Codes:
+        count = max(1, AT_ONCE // math.prod(pixels.shape[1:3]))
+        if len(pixels) > count:
+            return np.concatenate([self.encode(pixels[n : n + count]) for n in range(0, len(pixels), count)])
         bits = self._bits(pixels)
         return np.packbits(bits, bitorder="little").reshape(*bits.shape[:3], self.bits // 8)
 

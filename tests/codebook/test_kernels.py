@@ -197,3 +197,9 @@ def test_kind_votes_are_a_softmax_of_a_correlation(random):
         Window(codes, np.array([0.0, 0, 1])), np.array([8.0 * column, 8 * row, 8, 8])
     )
     np.testing.assert_allclose(found, scipy.special.softmax(sums), rtol=1e-4)
+
+
+def test_a_large_batch_of_windows_gets_the_codes_that_each_gets_alone(person, random):
+    pixels = random.integers(0, 256, (11, 64, 64, 8), np.uint8)
+    alone = [person.descriptor.encode(window[None])[0] for window in pixels]
+    assert np.array_equal(person.descriptor.encode(pixels), alone)
