@@ -12,7 +12,8 @@ from tracker.core.patch_votes import Patches, PatchModel
 
 SURE, UNLIKELY = 0.7, 0.02  # the posteriors beyond which a maximum is labelled +1, and -1
 PATCH_WEIGHT = 0.5  # of the patches' share, beside the colours'
-SETTLING = 0.1  # how far each update moves a usual share, at least
+SETTLING = 0.1  # how far one update may move a usual share, after the first few
+HASTE = 3.2  # how many times faster than the counts a usual share forgets
 
 
 class Appearances(NamedTuple):
@@ -64,12 +65,13 @@ class InstanceModel:
         `memories` is the time since the last frame, over the time in which counts fade.
         """
         own, only_own, keep = int(labels.argmax()), labels > 0, math.exp(-memories)
+        settling = min(SETTLING, HASTE * memories)  # or at a high rate, whoever passed in front would soon seem usual
         if self._colour_updates:
             share = self.colours.shares(seen.colours.votes, only_own)[own]
-            self.usual_colours += (share - self.usual_colours) * max(1 / self._colour_updates, SETTLING)
+            self.usual_colours += (share - self.usual_colours) * max(1 / self._colour_updates, settling)
         if self.updates:
             share = self.patches.shares(seen.patches, only_own)[own]
-            self.usual_patches += (share - self.usual_patches) * max(1 / self.updates, SETTLING)
+            self.usual_patches += (share - self.usual_patches) * max(1 / self.updates, settling)
         self.updates, self._colour_updates = self.updates + 1, self._colour_updates + 1
         not_rivals = np.flatnonzero(seen.strong & (labels >= 0))
         rivals = int(seen.strong.sum()) - len(not_rivals)
