@@ -24,9 +24,9 @@ class MotionModel:
 WALKING = MotionModel(
     at_birth=np.array([[0.04, 0.77], [0.04, 0.25]]),
     wander=np.array([[0.065, 0.27], [0.065, 0.085]]),
-    first_rates=np.array([0.77, 0.25, 0.02, 0.05]),
+    first_rates=np.array([0.77, 0.25, 0.06, 0.15]),
     value_noise=np.array([0.03, 0.03, 0.09, 0.06]),
-    rate_noise=np.array([0.45, 0.144, 0.02, 0.07]),
+    rate_noise=np.array([0.45, 0.144, 0.06, 0.15]),
     startled=np.array([0.2, 0.15]),
     resizing=np.array([0.09, 0.1]),
     emerging=0.45,

@@ -21,7 +21,6 @@ from tracker.core.target import NO_BOXES
 
 OPENING = 64  # tiles that the first frame may take
 BURST = 12  # and any later one
-PANNING = 1.5  # times as many tiles, for a camera that moves
 BLOBS_A_FRAME = 3  # that are looked at, at most
 LENIENCY = 0.38  # how much of the least score a candidate may lack on a blob, whose size is only a guess
 MAX_CANDIDATES = 30  # in one frame
@@ -117,7 +116,7 @@ class Search:
         self._reweigh_in -= elapsed
         if self._reweigh_in <= 0 and len(known):
             self._reweigh()
-        earned = elapsed * s.tiles_a_second * self._pace * (PANNING if difference.panning else 1)
+        earned = elapsed * s.tiles_a_second * self._pace
         self._credit = min(self._credit + earned, max(self._credit, BURST * self._pace))
         unexplained = difference.moved & ~paint(difference.moved.shape, known / difference.cell, 0.1)
         motion = motion_in_tiles(unexplained, difference.cell, self._cores, self._enough)

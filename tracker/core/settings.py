@@ -14,7 +14,7 @@ class Settings:
 
     # Searching
     blobs_a_second: float = 14.0  # looks at what stands out from the background, at most
-    tiles_a_second: float = 25.0  # at most; a camera that moves gets more
+    tiles_a_second: float = 25.0  # at most
     busy_rate: float = 9.0  # how many times a second a tile with unexplained motion is wanted
     sweep: float = 10.0  # how long a tile without motion waits, at least
 
