@@ -36,8 +36,7 @@ class Background:
         is_lost = difference.panning and self.foreground.mean() > LOST
         if thumbnail.shape != self._levels.shape or difference.relit or is_lost:
             self._levels, self._noise, self._age = thumbnail.copy(), np.zeros_like(thumbnail), 0.0
-            self.foreground, self._never_seen = np.zeros((2, *thumbnail.shape), np.uint8)
-            self.contrast = np.zeros_like(thumbnail)
+            self.contrast, self._never_seen = np.zeros_like(thumbnail), np.zeros(thumbnail.shape, np.uint8)
         elif difference.panning:
             self._follow_camera(difference.shift / self._cell, thumbnail)
         self._age += elapsed
