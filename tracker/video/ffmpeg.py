@@ -85,6 +85,9 @@ class Video:
         while True:
             try:
                 for packet in self._container.demux() if address.live else self._container.demux(self.stream):
+                    # FFmpeg's RTSP client may report its own timeout as the stream's end, which is an empty packet.
+                    if address.kind == "rtsp" and not packet.size and time.monotonic() - heard >= timeout:
+                        raise SourceError(f"{address.label}: did not answer in time")
                     if address.kind == "device":  # it points into the driver's buffer, and must not outlive that
                         packet = _copy(packet)
                     if address.kind == "device" or packet.stream is self.stream:
