@@ -63,8 +63,11 @@ class Descriptor:
 
     def encode(self, pixels: Pixels) -> Codes:
         count = max(1, AT_ONCE // math.prod(pixels.shape[1:3]))
-        if len(pixels) > count:
-            return np.concatenate([self.encode(pixels[n : n + count]) for n in range(0, len(pixels), count)])
+        if len(pixels) <= count:
+            return self._codes(pixels)
+        return np.concatenate([self._codes(pixels[n : n + count]) for n in range(0, len(pixels), count)])
+
+    def _codes(self, pixels: Pixels) -> Codes:
         bits = self._bits(pixels)
         return np.packbits(bits, bitorder="little").reshape(*bits.shape[:3], self.bits // 8)
 

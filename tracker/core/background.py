@@ -22,8 +22,8 @@ MAX_BLOBS = 60  # the largest are kept
 
 class Background:
     def __init__(self) -> None:
-        self.foreground = np.zeros((1, 1), np.uint8)  # 1 for each cell of the thumbnail that stands out
         self.contrast = np.zeros((1, 1), np.float32)  # each cell's difference, over the least that would stand out
+        self.foreground = np.zeros((1, 1), np.uint8)  # 1 for each cell of the thumbnail that stands out
         self._never_seen = np.zeros((1, 1), np.uint8)  # and for each that a target has hidden from the start
         self._levels: Thumbnail = np.empty((0, 0), np.float32)
         self._noise = self._levels

@@ -63,7 +63,7 @@ class TargetSet:
 
     def update(self, picture: Picture, background: Background, candidates: Boxes) -> None:
         """The paper's steps between predicting and ending. `candidates` are the search's."""
-        self._size, self._foreground = (picture.width, picture.height), background.foreground
+        self._size = picture.width, picture.height
         self._judge.observe(self.model, picture, background, self._elapsed)
         if self.settings.adapt:
             glance(picture, self._difference, self._in_view, self._time, self.settings)
@@ -72,7 +72,7 @@ class TargetSet:
             return
         detections = self._vote(picture, watched, candidates)
         matches = self._weigh(picture, watched, detections)
-        matches += self._start(detections, matches)
+        matches += self._start(detections, matches, background)
         for match in matches:
             self._score(match, detections)
             self._label_and_count(match, detections)
@@ -139,7 +139,7 @@ class TargetSet:
                     target.confidence += min(-LEAST_LOSS, gain)
         return matches
 
-    def _start(self, detections: Detections, matches: list[Match]) -> list[Match]:
+    def _start(self, detections: Detections, matches: list[Match], background: Background) -> list[Match]:
         """The class's votes only say where to look. It is the exemplar detector that starts a target."""
         births = []
         for k in np.flatnonzero(unclaimed(detections, matches) & is_apart(detections, self.seen_boxes, self.settings)):
@@ -147,16 +147,16 @@ class TargetSet:
             if not has_room or not is_apart(detections, self.seen_boxes, self.settings)[k]:  # also from those just born
                 continue
             if (support := self._judge.birth(box, detections.scores[k], self.seen_boxes)) is not None:
-                target = self._newborn(box, detections.errors[k], support)
+                target = self._newborn(box, detections.errors[k], support, background)
                 self.targets.append(target)
                 self.seen_boxes = np.vstack([self.seen_boxes, box])
                 births.append(Match.certain(target, int(k), detections))
         return births
 
-    def _newborn(self, box: Box, errors: Errors, support: float) -> Target:
+    def _newborn(self, box: Box, errors: Errors, support: float, background: Background) -> Target:
         target = Target(box, errors, self._time, self.model, self._random)
         target.support = support
-        velocity = first_velocity(box, self._difference, self._foreground, target.motion_model, self._elapsed)
+        velocity = first_velocity(box, self._difference, background.foreground, target.motion_model, self._elapsed)
         if velocity is not None:
             target.launch(velocity)
             target.confidence = self.settings.confidence_if_moving
